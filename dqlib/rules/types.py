@@ -17,9 +17,10 @@ def _converted(subject: Subject, column: Column, to: str) -> Expr:
     if column.family is Family.TEXT or column.stored_as_text:
         if (date_format := subject.rule.tag("format")) and family_of(to) is Family.TIME:
             try:
-                return read_format(subject.dialect, values.text(column), DateFormat.parse(date_format, strict=True))
+                form = DateFormat.parse(date_format, strict=True)
             except ValueError as error:
                 raise RuleError(str(error)) from None
+            return read_format(subject.dialect, values.text(column), form, Spelling.century_start)
         return values.convert(values.text(column), to, column.spelling())
     if column.family is family_of(to) is Family.TIME:
         return values.of(column)

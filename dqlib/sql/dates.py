@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from dqlib.sql.build import Expr, only_if, sql, try_cast
 from dqlib.sql.dialects import Dialect
+from dqlib.sql.schema import Spelling
 
 _HOUR, _MINUTE, _ZONE = "(?:[01]?[0-9]|2[0-3])", "[0-5][0-9]", "(?:Z|[+-](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?)"
 _SECONDS = rf":{_MINUTE}(?:\.[0-9]{{1,9}})?"
@@ -50,25 +51,30 @@ class DateFormat:
         return cls(rf"\A *{regex}{_CLOCK} *\z", order)
 
 
-def read_time(dialect: Dialect, text: Expr, date_format: str | None = None) -> Expr:
-    """ISO text or text in the format as a timestamp; NULL for other text."""
+def read_time(dialect: Dialect, text: Expr, spelling: Spelling) -> Expr:
+    """ISO text or text in the column's format as a timestamp; NULL for other text."""
+    date_format = spelling.date_format
     if not (date_format or dialect.CAN_EXTRACT):
         return only_if(dialect.matches(text, ISO), dialect.moment(text))
+    form = DateFormat.parse(date_format or "yyyy-MM-dd")
     return sql(
         "CASE WHEN :is_iso THEN :iso ELSE :other END",
         is_iso=dialect.matches(text, ISO),
         iso=dialect.moment(text),
-        other=read_format(dialect, text, DateFormat.parse(date_format or "yyyy-MM-dd"), full_year=not date_format),
+        other=read_format(dialect, text, form, spelling.century_start, full_year=not date_format),
     )
 
 
-def read_format(dialect: Dialect, text: Expr, form: DateFormat, *, full_year: bool = False) -> Expr:
+def read_format(dialect: Dialect, text: Expr, form: DateFormat, century_start: int, *, full_year: bool = False) -> Expr:
     regex = form.regex.replace("|[0-9]{2})", ")") if full_year else form.regex
     groups = [dialect.extract(text, regex, number + 1) for number in range(len(form.order) + 5)]
     parts = dict(zip(form.order, groups, strict=False))
     hour, minute, seconds, half, zone = groups[-5:]
     year = sql(
-        "CASE WHEN LENGTH(:y) = 4 THEN :y WHEN :y < '69' THEN '20' || :y ELSE '19' || :y END",
+        "CASE WHEN LENGTH(:y) = 4 THEN :y WHEN :y < :first THEN :later || :y ELSE :earlier || :y END",
+        first=f"{century_start % 100:02}",
+        earlier=f"{century_start // 100:02}",
+        later=f"{century_start // 100 + 1:02}",
         y=parts.get("y", "2000"),  # a leap year, for formats without one
     )
     month = parts.get("M") or exp.Case(

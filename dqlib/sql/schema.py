@@ -49,11 +49,12 @@ def family_in(node: exp.Expr) -> Family:
 class Spelling:
     """How a text column writes its numbers and dates. The default is a program's: 1234.5 and 2024-01-31."""
 
-    holds: Family = Family.TEXT  # what most of a sample looks like: FLOAT, TIME or TEXT
+    holds: Family = Family.TEXT  # what most of its values look like: FLOAT, TIME or TEXT
     decimal: str | None = None  # set for files, whose numbers may also have thousands separators
     date_format: str | None = None
     number_doubt: str | None = None  # why its numbers cannot be read without an option
     date_doubt: str | None = None
+    century_start: int = 1969  # a year of two digits lies in the hundred years from this one
 
 
 class Extent(NamedTuple):
@@ -68,7 +69,7 @@ class Column:
     name: str
     type: str = "string"  # as Spark spells it
     fields: tuple["Column", ...] = ()  # of a struct
-    spelling: Callable[[], Spelling] = field(default=Spelling, compare=False)  # looks at a sample, so only on demand
+    spelling: Callable[[], Spelling] = field(default=Spelling, compare=False)  # costly, so only on demand
     extent: Callable[[], Extent | None] = field(default=lambda: None, compare=False)
     stored_as_text: bool = False  # true if `type` comes from the source's `types`
     id: str = ""

@@ -107,7 +107,7 @@ class Values:
         if family is Family.TIME:
             if spelling.date_doubt:
                 raise RuleError(spelling.date_doubt)
-            moment = read_time(self.dialect, text, spelling.date_format)
+            moment = read_time(self.dialect, text, spelling)
             return moment if to == "timestamp" else try_cast(moment, to)
         if family is Family.BOOLEAN:
             return sql(
