@@ -9,6 +9,18 @@ from typing import NoReturn
 SEE_DETAILS = "DQLIB_DEBUG=1 shows the details, which may quote the data"
 USE_SPARK = "use --engine spark, and for a database a `jdbc` source"
 
+# What a statement of ours raises inside an engine, where a value would not get the answer that it should.
+TOO_LARGE, BEYOND_THE_ENGINE = "dq_too_large", "dq_beyond_the_engine"
+_OF_OVERFLOW = (
+    TOO_LARGE,
+    "Overflow in",
+    "Overflow on",
+    "out of range",
+    "OUT_OF_RANGE",
+    "field overflow",
+    "Decimal overflow",
+)
+
 
 class DqlibError(Exception):
     exit_code = 3
@@ -61,7 +73,14 @@ class QueryError(RuleError):
     """The engine refused a statement, or the data broke it. The message quotes no cell."""
 
     @classmethod
-    def while_running(cls, kind: str) -> "QueryError":
+    def while_running(cls, kind: str, engines_message: str = "") -> "QueryError":
+        if BEYOND_THE_ENGINE in engines_message:
+            return cls(
+                "a value is not supported on this engine, which would not compute it as Spark does (a rare letter, "
+                f"zone or year, broken JSON, or a number that Java prints in its own way); {USE_SPARK}"
+            )
+        if any(sign in engines_message for sign in _OF_OVERFLOW):
+            return cls("a number does not fit its type; in SQL, cast it to a wider one first, such as double")
         return cls(f"the engine failed on a value ({kind}); its message is left out, since it may quote the data")
 
 

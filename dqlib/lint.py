@@ -54,9 +54,10 @@ def glue_findings(ruleset: Ruleset, text: str) -> Iterator[tuple[Position, str]]
 
 def _sql(rule: Rule) -> Iterator[str]:
     if rule.where or rule.type == "CustomSql":
-        from dqlib.sql.parsing import parse_condition, parse_query  # sqlglot is slow to import
+        from dqlib.sql.user.functions import require_argument_counts  # sqlglot is slow to import
+        from dqlib.sql.user.parsing import parse_condition, parse_query
 
-        parse_condition(rule.where) if rule.where else parse_query(rule.parameters[0])
+        require_argument_counts(parse_condition(rule.where) if rule.where else parse_query(rule.parameters[0]))
     if rule.type == "CustomSql" and rule.condition and rule.threshold:
         yield "CustomSql takes a condition or a threshold, not both"
 

@@ -82,9 +82,8 @@ def cases(table):
         "open quotes": (lambda: '"${date}' + '\\"' * 500_000, "no closing quote"),
         "SQL size": (lambda: where("a" * 300_000), "at most 200,000 characters"),
         "SQL brackets": (lambda: where(nested("(@)", 5000, "a")), "too deeply"),
-        "SQL types": (lambda: where(nested("struct(@)", 25, "a")), "too deeply"),
+        "SQL types": (lambda: where(nested("decimal(1 + @)", 25, "a")), "too deeply"),
         "SQL sum": (lambda: where("a" + "+a" * 500), "more than 150 deep"),
-        "SQL synonyms": (lambda: where(nested("pmod(@, 2)", 15, "a")), "too deeply"),
         "SQL aliases": (lambda: f'CustomSql "{doubling(", OLD + OLD as NEW", "select 1 as v0")}"', "too deeply"),
         "SQL comments": (lambda: where("/* " * 60_000), "syntax error"),
         "SQL exponent": (lambda: where("a > 1e999999999"), "too many digits"),
@@ -99,6 +98,12 @@ def cases(table):
 )
 def test_rules(capped, write, make, reason):
     assert reason in capped("lint", write("a.dqdl", make()), exit=2)
+
+
+@pytest.mark.parametrize("form", ["pmod(@, 2)", "nullif(@, 1)", "lpad(@, 3)", "round(@ / 3, 2)", "to_date(string(@))"])
+def test_functions_whose_translation_repeats_an_argument(capped, write, form):
+    rule = where(f"{nested(form, 15, 'a')} is null")
+    assert "too deeply" in capped("check", write("a.csv", "a\n1\n"), "--rule", rule, "--engine", "duckdb", exit=1)
 
 
 JOB = "datasets: {a: {source: a.csv, rules: RowCount > 0}}\n"

@@ -15,7 +15,7 @@ from dqlib.exchange.imports import mistake, read_json
 from dqlib.history import series_key
 from dqlib.repository.layout import digest
 from dqlib.results import Metric, Result
-from dqlib.sql.parsing import normal_form
+from dqlib.sql.user.normal_form import normal_form
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)

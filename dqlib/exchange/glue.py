@@ -11,8 +11,8 @@ from dqlib.exchange.glue_sources import GlueItem, GlueResult, GlueRule
 from dqlib.history import series_key
 from dqlib.results import AnalyzerResult, Metric, Outcome, Result, RuleResult
 from dqlib.rules.definition import RULE_TYPES
-from dqlib.sql.parsing import normal_form
 from dqlib.sql.schema import folded
+from dqlib.sql.user.normal_form import normal_form
 
 _NO_COLUMN = ("CustomSql", "ColumnNamesMatchPattern", "RowCountMatch", "SchemaMatch", "DatasetMatch", "AggregateMatch")
 _BY_PARAMETERS = ("ReferentialIntegrity", "DatasetMatch", "AggregateMatch")

@@ -12,7 +12,7 @@ from dqlib.errors import RulesetError
 from dqlib.history import SeriesKey, series_key
 from dqlib.results import Group, Metric, Outcome, Result, RuleResult, Verdict
 from dqlib.rules.judge import with_tags
-from dqlib.sql.parsing import normal_form
+from dqlib.sql.user.normal_form import normal_form
 
 Limits = tuple[float | None, float | None]
 _ALL_OR_NOTHING = ("IsComplete", "IsUnique", "IsPrimaryKey")

@@ -10,14 +10,15 @@ from dqlib.errors import RuleError
 from dqlib.rules.definition import Check, Observation, Subject, rule_type, significant
 from dqlib.rules.measures import Measured, Query
 from dqlib.sql.build import named, select
-from dqlib.sql.parsing import normal_form
+from dqlib.sql.user.normal_form import normal_form
 
 
 @rule_type("CustomSql", needs_rows=False, per_group=False, row_level=lambda rule: rule.condition is None)
 def custom_sql(subject: Subject) -> Check:
     if subject.rule.condition and subject.rule.threshold:
         raise RuleError("CustomSql takes a condition or a threshold, not both")
-    query = subject.context.binder.query(subject.name)
+    query = subject.uses(subject.context.binder.query(subject.name))
+    assert isinstance(query, exp.Query)
     subject.users_sql.append(query)
     return _one_number(subject, query) if subject.rule.condition or subject.only_records else _good_rows(subject, query)
 
@@ -31,7 +32,7 @@ def _one_number(subject: Subject, query: exp.Query) -> Check:
                 raise RuleError("the query gave NULL; coalesce(..., 0) would make that 0")
             case [(float() as value,)] if not math.isnan(value):
                 figure: int | float | Decimal = value if value.is_integer() else significant(value, 14)
-            case [(int() | Decimal() as value,)] if not isinstance(value, bool):
+            case [(int() | Decimal() as value,)] if not isinstance(value, bool) and not math.isnan(value):
                 figure = value
             case _:
                 raise RuleError("with a condition, the query must give one row with one number")

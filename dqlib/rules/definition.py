@@ -10,14 +10,15 @@ from typing import TypeVar
 
 from sqlglot import exp
 
+from dqlib.display import some
 from dqlib.dqdl import Condition, Rule
 from dqlib.dqdl.operands import Kind, Number
 from dqlib.errors import RuleError
-from dqlib.rules.measures import Aggregate, Frequencies, Lookup, Measure, Measured
-from dqlib.sql.build import Expr, all_of, is_true, negated, only_if
+from dqlib.rules.measures import Aggregate, Frequencies, Lookup, Measure, Measured, Query
+from dqlib.sql.build import Expr, all_of, any_of, is_true, negated, only_if
 from dqlib.sql.dialects import Dialect
 from dqlib.sql.schema import Column, Table
-from dqlib.sql.usersql import Binder
+from dqlib.sql.user.binder import Binder, BoundSql
 from dqlib.sql.values import Values
 
 Figure = int | float | Decimal | Fraction
@@ -89,12 +90,13 @@ class Subject:
         self.measures: list[Measure] = []
         self.columns: list[Column] = []
         self.users_sql: list[exp.Query] = []  # the engine tries these on no rows before any scan
+        self._unreadable: dict[Aggregate | Query, str] = {}  # counts of rows that make the rule an ERROR, and why
 
     @cached_property
     def scope(self) -> Expr | None:
         if not self.rule.where:
             return None
-        scope = self.context.binder.condition(self.rule.where)
+        scope = self.uses(self.context.binder.condition(self.rule.where))
         self.users_sql.append(exp.select("1").from_(self.table.view).where(scope))
         return scope
 
@@ -123,6 +125,28 @@ class Subject:
         self.measures.append(measure)
         return measure
 
+    def uses(self, bound: BoundSql) -> Expr:
+        for unreadable in bound.unreadable:
+            if unreadable.table:
+                self.cannot_read(unreadable.table, unreadable.rows, unreadable.complaint)
+            else:
+                assert isinstance(unreadable.rows, exp.Query)
+                self._unreadable[self.ask(Query(unreadable.rows))] = unreadable.complaint
+        return bound.tree
+
+    def cannot_read(self, table: Table, test: Expr, complaint: str) -> None:
+        """If any row meets the test, the rule is an ERROR, and in outputs that row fails."""
+        rows = Aggregate(table, "count", (test,), by=self.by if table is self.table else ())
+        self._unreadable[self.ask(rows)] = complaint
+
+    def require_readable(self, measured: Measured) -> None:
+        for measure, complaint in self._unreadable.items():
+            count = measured[measure][0][0] if isinstance(measure, Query) else measured[measure]
+            if count:
+                table = self.table if isinstance(measure, Query) else measure.table
+                place = "" if table is self.table else f" of {table.alias}"
+                raise RuleError(f"in {some(count, 'row')}{place} {complaint}")
+
     def count(self, predicate: Expr | None = None, lookups: tuple[Lookup, ...] = ()) -> Aggregate:
         """The number of rows in scope, or of those for which the predicate is true."""
         arguments = () if predicate is None and self.scope is None else (all_of([self.scope, predicate]),)
@@ -137,7 +161,13 @@ class Subject:
 
     def row_test(self, fails: Expr, lookups: tuple[Lookup, ...] = ()) -> RowTest:
         scope = None if self.scope is None else is_true(self.scope)
-        return RowTest(all_of([scope, fails]), scope, lookups)
+        unread = [
+            is_true(measure.arguments[0])
+            for measure in self._unreadable
+            if isinstance(measure, Aggregate) and measure.table is self.table
+        ]
+        failing = any_of([all_of([scope, fails]), *unread])
+        return RowTest(failing, None if scope is None else any_of([scope, *unread]), lookups)
 
     def share_of_rows(
         self,

@@ -14,7 +14,7 @@ from dqlib.results import AnalyzerResult, Group, Metric, Outcome, Verdict
 from dqlib.rules.bound import Bound, BoundComposite, BoundRule
 from dqlib.rules.definition import EQUALS_ONE, Figure, Observation, of_rows
 from dqlib.rules.measures import Aggregate, Measured
-from dqlib.sql.parsing import normal_form
+from dqlib.sql.user.normal_form import normal_form
 
 # A rule's outcome is that of its weightiest operand, or group.
 ALL_MUST_PASS = (Outcome.FAIL, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASS)
@@ -98,6 +98,7 @@ class Judge:
     def _observe(self, bound: BoundRule) -> tuple[Observation, dict[str, Metric]]:
         if isinstance(bound.check, RuleError):
             raise bound.check
+        bound.subject.require_readable(self.measured)
         if bound.rows and not self.measured[bound.rows]:
             if self.measured[Aggregate(bound.rows.table, "count", by=bound.rows.by)]:
                 raise _NoRowInScope('no row meets the "where"')

@@ -52,10 +52,15 @@ class Numbers:
 
     def strays(self) -> Callable[[Measured], int]:
         """The number of values that are neither NULL nor a number."""
-        if self.column.family in (Family.INTEGER, Family.DECIMAL):
+        if self.column.family is not Family.TEXT and not self.values.may_be_nan(self.column):
             return lambda measured: 0
         strays = self.count(all_of([is_present(self.values.of(self.column)), is_null(self.value)]))
         return lambda measured: int(measured[strays])
+
+    def is_constant(self, where: Expr | None = None) -> Callable[[Measured], bool]:
+        """Engines find a little spread in equal values, by rounding."""
+        low, high = (self.aggregate(bound, only_if(where, self.value)) for bound in ("min", "max"))
+        return lambda measured: measured[low] == measured[high] and math.isfinite(measured[low] or 0)
 
     def checked(self) -> Callable[[Measured], int]:
         """The number of numbers. It raises if there are none, or if other values stand among them."""
@@ -64,11 +69,11 @@ class Numbers:
         def how_many(measured: Measured) -> int:
             if count := strays(measured):
                 where = f'{of_rows(count, count + measured[numbers])} with a value, "{name}"'
-                if self.column.family is Family.FLOAT:
+                if self.column.family is not Family.TEXT:
                     raise RuleError(f'{where} is NaN; leave those out with where "not isnan(`{name}`)"')
                 raise RuleError(
                     f"{where} is not a number; name the marker in the source's `null_value`, "
-                    f'or leave those out with where "try_cast(`{name}` as double) is not null"'
+                    f'or leave those out with where "try_cast(`{name}` as decimal(38,9)) is not null"'
                 )
             if not measured[numbers]:
                 raise RuleError(f'"{name}" has no value')
@@ -86,7 +91,9 @@ class Numbers:
         # Decimals carry all that fits in them, such as money, exactly. Doubles carry the rest.
         values, column = self.values, self.column
         is_text = column.family is Family.TEXT
-        text = values.digits(values.of(column), column.spelling()) if is_text else try_cast(self.value, "string")
+        text = (
+            values.digits(values.of(column), column.spelling()) if is_text else values.dialect.shortest_text(self.value)
+        )
         fixed = try_cast(text, "decimal(28,9)")
         beyond = sql(":n - COALESCE(CAST(:fixed AS DOUBLE), 0)", n=self.value, fixed=fixed)
         beyond = sql("CASE WHEN ABS(:beyond) >= ABS(:n) * 5e-16 THEN :beyond END", beyond=beyond, n=self.value)
@@ -114,7 +121,7 @@ class Numbers:
 
 
 def _defined(value: Any) -> Any:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if value is None or math.isnan(value) or (isinstance(value, Decimal) and value.is_infinite()):
         raise RuleError("the statistic is undefined: the values are infinite, too large, or all the same")
     return value
 
@@ -154,7 +161,10 @@ def mean(subject: Subject) -> Check:
 def spread(subject: Subject) -> Check:
     numbers = Numbers(subject, subject.column())
     value = numbers.aggregate(_OF_DOUBLES[subject.rule.type], numbers.double)
-    return _statistic(subject, numbers, lambda measured: significant(_defined(measured[value])))
+    is_constant = numbers.is_constant()
+    return _statistic(
+        subject, numbers, lambda measured: 0 if is_constant(measured) else significant(_defined(measured[value]))
+    )
 
 
 @rule_type("Median")
@@ -178,11 +188,13 @@ def correlation(subject: Subject) -> Check:
         first.aggregate("corr", first.double, second.double),
         (first.checked(), second.checked()),
     )
+    constants = first.is_constant(is_present(second.value)), second.is_constant(is_present(first.value))
     metric = f"Multicolumn.{','.join(subject.rule.parameters)}.ColumnCorrelation"
 
     def observe(measured: Measured) -> Observation:
         for check in checks:
             check(measured)
-        return Observation({metric: round(_defined(measured[value]), 13)}, subject.rule.condition)
+        found = None if any(is_constant(measured) for is_constant in constants) else measured[value]
+        return Observation({metric: round(_defined(found), 13)}, subject.rule.condition)
 
     return Check(observe)

@@ -10,8 +10,8 @@ from dqlib.errors import RuleError
 from dqlib.rules.definition import Check, Figure, Observation, Subject, rule_type
 from dqlib.rules.measures import Aggregate, Frequencies, Measured
 from dqlib.rules.statistics import Numbers
-from dqlib.sql.build import Expr, all_of, is_present, named, select
-from dqlib.sql.schema import Column, Table, folded
+from dqlib.sql.build import Expr, all_of, is_null, is_present, named, negated, select
+from dqlib.sql.schema import Column, Family, Table, folded
 
 
 def _reference_groups(subject: Subject, reference: Table) -> tuple[Expr, ...]:
@@ -38,9 +38,10 @@ def _share_with_partner(
     reference: Table,
     keys: Sequence[tuple[Column, Column]],
     compared: Sequence[tuple[Column, Column]] = (),
+    partners_where: Expr | None = None,
 ) -> Check:
     ours, theirs = zip(*(subject.values.comparable(*pair) for pair in (*keys, *compared)), strict=True)
-    partners = select(named("k", theirs), reference.view).distinct()
+    partners = select(named("k", theirs), reference.view, partners_where).distinct()
     lookup = subject.context.lookup(partners, ours, [False] * len(keys) + [True] * len(compared))
     return subject.share_of_rows(
         metric,
@@ -50,6 +51,25 @@ def _share_with_partner(
         lookups=(lookup,),
         definition=folded(" ".join(subject.rule.parameters)),
     )
+
+
+def _require_readable(subject: Subject, reference: Table, pairs: Sequence[tuple[Column, Column]]) -> Expr | None:
+    """Text that is no value of the other side's type must not match its NULL. Gives the reference's sound rows."""
+    sound = []
+    for pair in pairs:
+        sides = zip((subject.table, reference), pair, reversed(pair), subject.values.comparable(*pair), strict=True)
+        for table, column, other, read in sides:
+            if column.stored_as_text or (column.family is Family.TEXT and other.family is not Family.TEXT):
+                is_lost = all_of([is_present(subject.values.stored(column)), is_null(read)])
+                kind = column.type if column.stored_as_text else other.type
+                complaint = (
+                    f'"{column.name}" cannot be read as {kind}; name the marker in the source\'s `null_value`, '
+                    "or list the columns to compare without this one"
+                )
+                subject.cannot_read(table, is_lost, complaint)
+                if table is reference:
+                    sound.append(negated(is_lost))
+    return all_of(sound) if sound else None
 
 
 @rule_type("RowCountMatch", needs_rows=False)
@@ -97,7 +117,8 @@ def dataset_match(subject: Subject) -> Check:
     else:
         key_ids = {ours.id for ours, _ in keys}
         compared = [(ours, reference.column(ours.name)) for ours in subject.table.columns if ours.id not in key_ids]
-    check = _share_with_partner(subject, f"Dataset.{subject.name}.DatasetMatch", reference, keys, compared)
+    is_readable = _require_readable(subject, reference, [*keys, *compared])
+    check = _share_with_partner(subject, f"Dataset.{subject.name}.DatasetMatch", reference, keys, compared, is_readable)
 
     sides = []
     for table, key in zip(

@@ -65,7 +65,7 @@ def meeting(
     from dqlib.sources.spelling import spellings
     from dqlib.sql.build import select
     from dqlib.sql.schema import Table
-    from dqlib.sql.usersql import Binder
+    from dqlib.sql.user.binder import Binder
     from dqlib.sql.values import Values
 
     cells = [[partition.get(folded(key)) for partition in values] for key in keys]
@@ -76,7 +76,7 @@ def meeting(
     try:
         with DuckDBEngine() as engine:
             engine.attach(table, source, [column.id for column in table.columns])
-            where = Binder({"primary": table}, Values(engine.dialect), settings.now).condition(settings.filter)
+            where = Binder({"primary": table}, Values(engine.dialect), settings.now).condition(settings.filter).tree
             return sorted(row[0] for row in engine.rows(select([exp.column(table.columns[-1].id)], table.view, where)))
     except RuleError as error:
         known = ", ".join(keys) or "none"

@@ -11,7 +11,7 @@ from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
 from dqlib import stopping
-from dqlib.errors import SEE_DETAILS, CutInsideQuotes, DqlibError, QueryError, SourceError, raise_alone
+from dqlib.errors import SEE_DETAILS, TOO_LARGE, CutInsideQuotes, DqlibError, QueryError, SourceError, raise_alone
 
 _OURS = re.compile(r"^dqlib\.[\w.]+\.(\w+): (.*)$", re.MULTILINE)
 _OF_A_QUERY = re.compile(
@@ -52,6 +52,8 @@ def _kind(cause: str) -> str:
 def _ours(error: Exception) -> DqlibError:
     causes, is_of_a_function = _causes(error)
     text, kind = "\n".join(causes), _kind(causes[-1])
+    if causes[-1].endswith(f"RuntimeException: {TOO_LARGE}"):
+        return QueryError.while_running(kind, TOO_LARGE)
     if is_of_a_function and not kind.endswith("IOException"):  # its text is a cell's, and may look like anything
         return QueryError.while_running(kind)
     if ours := _OURS.findall(text):

@@ -1,5 +1,6 @@
 """Small builders. Users' text enters a tree only as a literal or an identifier, never as SQL."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
@@ -8,6 +9,9 @@ import sqlglot
 from sqlglot import exp
 
 Expr = exp.Expr
+
+_NATIVE = "DQ_NATIVE"
+_PLACE = re.compile(r"(?<![:\w]):([a-f])\b")
 
 
 @cache
@@ -25,8 +29,39 @@ def sql(template: str, dialect: str = "spark", /, **values: Expr | str | int) ->
     holder = exp.Paren(this=_parsed(template, dialect).copy())
     for placeholder in list(holder.find_all(exp.Placeholder)):
         placeholder.replace(bracketed(exp.convert(values[placeholder.name], copy=True)))
-    filled: Expr = holder.this.pop()
-    return filled
+    tree: Expr = holder.this.pop()
+    return tree
+
+
+def native(template: str, *arguments: Expr | str | int) -> Expr:
+    """One of our own templates in an engine's own SQL, which is printed as it stands. :a, :b... are the arguments.
+
+    A template that is no call and no CASE must bring its own brackets.
+    """
+    given = (bracketed(exp.convert(argument, copy=True)) for argument in arguments)
+    return exp.Anonymous(this=_NATIVE, expressions=[exp.Literal.string(template), *given])
+
+
+def is_native(node: Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.this == _NATIVE
+
+
+def filled(template: str, arguments: list[str]) -> str:
+    return _PLACE.sub(lambda place: arguments[ord(place[1]) - ord("a")], template)
+
+
+def printed_size(tree: Expr) -> int:
+    """The number of nodes, with each argument of a template counted as often as the template has it."""
+    size, waiting = 0, [(tree, 1)]
+    while waiting:
+        node, copies = waiting.pop()
+        size += copies
+        if is_native(node):
+            template, *arguments = node.expressions
+            waiting += [(arguments[ord(place) - ord("a")], copies) for place in _PLACE.findall(template.name)]
+        else:
+            waiting += [(child, copies) for child in node.iter_expressions()]
+    return size
 
 
 def _balanced(connector: type[exp.And | exp.Or], terms: list[Expr]) -> Expr:

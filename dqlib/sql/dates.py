@@ -13,7 +13,10 @@ _HOUR, _MINUTE, _ZONE = "(?:[01]?[0-9]|2[0-3])", "[0-5][0-9]", "(?:Z|[+-](?:0[0-
 _SECONDS = rf":{_MINUTE}(?:\.[0-9]{{1,9}})?"
 # What the casts of all engines agree on.
 ISO = rf"[0-9]{{4}}-[0-9]{{1,2}}-[0-9]{{1,2}}(?:[T ]{_HOUR}:{_MINUTE}(?:{_SECONDS}{_ZONE}?)?)?"
-_CLOCK = rf"(?:(?:T|,? +)({_HOUR}):({_MINUTE})({_SECONDS})? *(?:([AaPp])[Mm])? *(?:UTC|GMT|({_ZONE}))?)?"
+ZONE_NAME = "[A-Z][a-z]+(?:/[A-Z][A-Za-z0-9_+-]+){1,2}"
+_CLOCK = (
+    rf"(?:(?:T|,? +)({_HOUR}):({_MINUTE})({_SECONDS})? *(?:([AaPp])[Mm])?(?: *(?:UTC|GMT)|( *{_ZONE}| +{ZONE_NAME}))?)?"
+)
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"  # noqa: E501
@@ -84,7 +87,8 @@ def read_format(dialect: Dialect, text: Expr, form: DateFormat, century_start: i
     clock = sql(
         """CASE WHEN :hour = '' THEN '' ELSE ' ' || CAST(
              CASE UPPER(:half) WHEN 'A' THEN :h % 12 WHEN 'P' THEN :h % 12 + 12 ELSE :h END AS STRING
-           ) || ':' || :minute || COALESCE(NULLIF(:seconds, ''), ':00') || :zone END""",
+           ) || ':' || :minute || COALESCE(NULLIF(:seconds, ''), ':00')
+           || CASE WHEN :zone LIKE '%/%' THEN ' ' ELSE '' END || TRIM(:zone) END""",
         hour=hour,
         h=try_cast(hour, "int"),
         minute=minute,
@@ -93,4 +97,4 @@ def read_format(dialect: Dialect, text: Expr, form: DateFormat, century_start: i
         zone=zone,
     )
     iso = sql(":y || '-' || :m || '-' || :d || :clock", y=year, m=month, d=parts.get("d", "1"), clock=clock)
-    return only_if(dialect.matches(text, regex), dialect.moment(iso))
+    return only_if(dialect.matches(text, regex), dialect.zoned_moment(iso))

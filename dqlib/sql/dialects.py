@@ -1,16 +1,16 @@
-"""What engines spell or do differently. Everything else is Spark SQL, which sqlglot prints for each of them."""
+"""What engines spell or do differently. Operators and clauses are trees, which sqlglot prints for each of them."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
-from dqlib.errors import USE_SPARK, RuleError, unsupported
+from dqlib.errors import BEYOND_THE_ENGINE, USE_SPARK, RuleError, unsupported
+from dqlib.sql import duckdb_functions
 from dqlib.sql.backtracking import SHORT_TEXT, for_java
-from dqlib.sql.build import Expr, all_of, sql, try_cast
-from dqlib.sql.duckdb_functions import with_sparks_meaning
+from dqlib.sql.build import Expr, all_of, filled, is_native, native, sql, try_cast
 from dqlib.sql.regex import translate
 from dqlib.sql.regex_reader import UnsupportedPattern
 
@@ -19,14 +19,76 @@ class Dialect(ABC):
     name: str  # sqlglot's
     KEEPS_LETTER_CASE = True  # of columns' names
     CAN_EXTRACT = True  # a pattern's groups
+    NAN_IS_GREATEST = True  # and equal to itself, as in Spark
+    DECIMALS_HAVE_NAN = False
+    GREATEST_SKIPS_NULL = True
+    GROUP_REFERENCE = "${}"  # how a replacement names a group
+    # Templates for `native`. Under the name of one of Spark's functions stands what has the same meaning, and
+    # sql/user/functions defines the others in terms of these. A function that is in neither place is refused.
+    FUNCTIONS: Mapping[str, str]
+    TYPES: Mapping[str, str] = {}  # by Spark's name, where the engine has another
 
     def print(self, tree: Expr, *, pretty: bool = False) -> str:
+        def printed(node: Expr, pretty: bool = False) -> str:
+            return node.sql(self.name, copy=False, unsupported_level=ErrorLevel.RAISE, comments=False, pretty=pretty)
+
         try:
-            return tree.sql(self.name, unsupported_level=ErrorLevel.RAISE, comments=False, pretty=pretty)
+            holder = exp.Paren(this=tree.copy())
+            for node in reversed(list(holder.this.dfs())):  # children first
+                if is_native(node):
+                    template, *arguments = node.expressions
+                    node.replace(exp.Var(this=filled(template.name, list(map(printed, arguments)))))
+                elif (changed := self.spelled(node)) is not node:
+                    node.replace(changed)
+            return printed(holder.this.pop(), pretty)
         except RecursionError:
             raise RuleError("the SQL nests too deeply") from None
         except (SqlglotError, ValueError) as error:
             raise RuleError(f"not supported on this engine: {str(error).splitlines()[0]}; {USE_SPARK}") from None
+
+    def spelled(self, node: Expr) -> Expr:
+        """A node of any statement in a form that sqlglot prints rightly for this engine."""
+        return node
+
+    def function(self, name: str, *arguments: Expr | str | int) -> Expr:
+        if name not in self.FUNCTIONS:
+            raise unsupported(name.removeprefix("dq_").replace("_", " ") if name.startswith("dq_") else name)
+        return native(self.FUNCTIONS[name], *arguments)
+
+    def cast(self, value: Expr, spark_type: str) -> Expr:
+        """The engine's own cast, which fails on a value that does not fit."""
+        return native(f"CAST(:a AS {self.TYPES.get(spark_type, spark_type.upper())})", value)
+
+    def failing_if(self, condition: Expr, value: Expr, reason: str = BEYOND_THE_ENGINE) -> Expr:
+        return self.function("dq_failing_if", condition, value, reason)
+
+    def as_text(self, value: Expr, spark_type: str) -> Expr:
+        """A value as Spark casts it to a string."""
+        if spark_type.startswith("timestamp"):
+            digits = self.function("rtrim", "0", self.function("dq_iso_text", value))
+            return self.function("rtrim", ".", digits)
+        if (name := f"dq_{spark_type}_as_text") in self.FUNCTIONS:
+            return self.function(name, value)
+        return self.cast(value, "string")
+
+    def shortest_text(self, number: Expr) -> Expr:
+        """A float or a double in the fewest digits that tell it from its neighbours."""
+        return self.cast(number, "string")
+
+    def widened_dividend(self, number: Expr, scale: int) -> Expr:
+        """A decimal whose quotient has this many places after the point, rounded half up, or many more."""
+        return self.cast(number, f"decimal(38,{scale})")
+
+    def string(self, text: str) -> Expr:
+        return exp.Literal.string(text)
+
+    def bytewise(self, text: Expr) -> Expr:
+        """Text that is compared and ordered by its bytes, as in Spark, whatever its collation."""
+        return text
+
+    def finds_javas_matches(self, pattern: str) -> bool:
+        """Whether the engine extracts and replaces the same parts of a text as Java does."""
+        return True
 
     @abstractmethod
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
@@ -40,8 +102,10 @@ class Dialect(ABC):
         """What a group of the pattern matched, or an empty string."""
         return sql("REGEXP_EXTRACT(:text, :pattern, :n)", text=text, pattern=self.pattern(pattern), n=group)
 
-    def remove(self, text: Expr, pattern: str) -> Expr:
-        return sql("REGEXP_REPLACE(:text, :pattern, '')", text=text, pattern=self.pattern(pattern))
+    def replaced(self, text: Expr, pattern: str, by: str = "") -> Expr:
+        """Each match of the pattern replaced. `by` names groups as $1 to $9, and has no backslash."""
+        by = re.sub(r"\$([0-9])", lambda group: self.GROUP_REFERENCE.format(group[1]), by)
+        return self.function("dq_replace_matches", text, self.pattern(pattern), by)
 
     def without_nan(self, number: Expr) -> Expr:
         return sql("NULLIF(:number, CAST('NaN' AS DOUBLE))", number=number)
@@ -63,6 +127,14 @@ class Dialect(ABC):
         """Text in ISO's shape as a timestamp, or NULL if the calendar has no such day."""
         return try_cast(iso, "timestamp")
 
+    def zoned_moment(self, iso: Expr) -> Expr:
+        """The same for text that may end in a zone's name. Of an hour that occurs twice, it gives the first."""
+        return self.moment(iso)
+
+    def unpadded(self, number: Expr) -> Expr:
+        """The text of a number, without the spaces that the engine's casts would not take."""
+        return number
+
     def verbatim(self, text: Expr) -> Expr:
         """Text in a form whose trailing blanks count in a comparison."""
         return text
@@ -79,14 +151,18 @@ class Dialect(ABC):
         """How often the engine goes over a table to compute these aggregates."""
         return 1
 
-    def adapt(self, node: Expr) -> Expr:
-        """A node of a user's Spark SQL, changed where sqlglot's printing alone would change its meaning."""
-        return node
-
 
 class Spark(Dialect):
     name = "spark"
     SCAN_WIDTH = 90  # aggregates in one pass; Spark generates no code for a plan of over 100 columns
+    FUNCTIONS = {
+        "lower": "LOWER(:a)",
+        "rtrim": "RTRIM(:a, :b)",
+        "dq_like": "(:a LIKE :b ESCAPE :c)",
+        "dq_iso_text": "DATE_FORMAT(:a, 'yyyy-MM-dd HH:mm:ss.SSSSSS')",
+        "dq_replace_matches": "REGEXP_REPLACE(:a, :b, :c)",
+        "dq_failing_if": "CASE WHEN :a THEN RAISE_ERROR(:c) ELSE :b END",
+    }
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
         usual, safe = for_java(pattern, "whole" if whole else "find")
@@ -110,31 +186,12 @@ class Spark(Dialect):
     def passes_for(self, functions: Sequence[str]) -> int:
         return 1 + (len(functions) > self.SCAN_WIDTH) + bool(set(functions) - {"count"})
 
-    def adapt(self, node: Expr) -> Expr:
-        if isinstance(node, exp.Log) and node.this.is_number and node.this.name in ("2", "10"):
-            return exp.Anonymous(this=f"LOG{node.this.name}", expressions=[node.expression])  # LOG(10, 1000) is below 3
-        return node
 
-
-class Foreign(Dialect):
-    """An engine other than Spark, for which users' Spark SQL is translated."""
-
-    GROUP_REFERENCE = r"\\\1"  # how a replacement names a group
-
-    def adapt(self, node: Expr) -> Expr:
-        if isinstance(node, exp.Anonymous):
-            raise RuleError(f"the function {node.name} is unknown, or not supported on this engine; {USE_SPARK}")
-        if isinstance(node, exp.Like | exp.ILike) and not isinstance(node.parent, exp.Escape):
-            return exp.Escape(this=node.copy(), expression=exp.Literal.string("\\"))  # Spark's default
-        if isinstance(node, exp.RegexpReplace) and (replacement := node.args.get("replacement")):
-            if not replacement.is_string or "\\" in replacement.name:
-                raise unsupported("a replacement other than text and $1 to $9")
-            node.set("replacement", exp.Literal.string(re.sub(r"\$([0-9])", self.GROUP_REFERENCE, replacement.name)))
-        return node
-
-
-class DuckDB(Foreign):
+class DuckDB(Dialect):
     name = "duckdb"
+    GROUP_REFERENCE = "\\{}"
+    FUNCTIONS = duckdb_functions.FUNCTIONS
+    TYPES = {"string": "VARCHAR", "timestamp_ntz": "TIMESTAMP"}
     PYTHON_MATCH = "dq_python_match"
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
@@ -162,5 +219,10 @@ class DuckDB(Foreign):
         counted = exp.Anonymous(this="COUNT_IF", expressions=[test.copy()])  # twice as fast, but NULL for no rows
         return exp.Coalesce(this=counted, expressions=[exp.Literal.number(0)])
 
-    def adapt(self, node: Expr) -> Expr:
-        return with_sparks_meaning(super().adapt(node))
+    def zoned_moment(self, iso: Expr) -> Expr:
+        return self.function("dq_zoned_moment", iso)
+
+    def as_text(self, value: Expr, spark_type: str) -> Expr:
+        if (digits := re.fullmatch(r"decimal\(([0-9]+),\1\)", spark_type)) and digits[1] != "38":  # or 0.5 is .5
+            value = self.cast(value, f"decimal(38,{digits[1]})")
+        return super().as_text(value, spark_type)

@@ -21,6 +21,7 @@ class Reading:
     is_regular: bool  # the tree says exactly what matches; otherwise it only shows how much work that is
     fits_re2: bool
     unsupported: str | None  # the first part that only Java knows
+    groups: int
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def read(pattern: str, mode: Mode) -> Reading:
     if _size(tree, 0) > _LARGEST_PYTHON_PROGRAM:
         reader.only_in_java("so high a count of so large a class")
     fits_re2 = _copies(tree, 1) <= _RE2_MAX_REPEAT and _size(tree, 1) <= _LARGEST_RE2_PROGRAM
-    return Reading(tree, reader.is_regular, reader.is_regular and fits_re2, reader.unsupported)
+    return Reading(tree, reader.is_regular, reader.is_regular and fits_re2, reader.unsupported, reader.groups)
 
 
 @cache

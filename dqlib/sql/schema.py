@@ -8,8 +8,6 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from sqlglot import exp
-
 from dqlib import limits
 from dqlib.errors import RuleError, SourceError, did_you_mean
 from dqlib.storage import File
@@ -32,17 +30,6 @@ _FAMILIES = {name: family for family in Family for name in family.value}
 
 def family_of(spark_type: str) -> Family:
     return _FAMILIES.get(spark_type.partition("(")[0], Family.OTHER)
-
-
-def family_in(node: exp.Expr) -> Family:
-    """The family of a part of users' SQL, whose types have been worked out."""
-    if isinstance(node, exp.Interval) or not node.type:
-        return Family.OTHER
-    if node.type.is_type(*exp.DataType.TEXT_TYPES):
-        return Family.TEXT
-    if node.type.is_type(*exp.DataType.TEMPORAL_TYPES):
-        return Family.TIME
-    return family_of(node.type.sql("spark").lower())
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,17 @@ def number_literal(value: Decimal, family: Family, compared_type: str = "") -> E
     return exp.Neg(this=size) if text.startswith("-") else size
 
 
+def _are_other_dates(ours: Spelling, theirs: Spelling) -> bool:
+    """Dates whose order is open are taken to be spelled like others of their shape."""
+    if ours.date_doubt or theirs.date_doubt:
+        return not all(spelling.date_format and spelling.date_format.count("M") == 2 for spelling in (ours, theirs))
+    return ours.date_format != theirs.date_format
+
+
+def _are_other_numbers(ours: Spelling, theirs: Spelling) -> bool:
+    return ours.decimal != theirs.decimal and not ours.number_doubt and not theirs.number_doubt
+
+
 @dataclass(frozen=True)
 class Values:
     dialect: Dialect
@@ -72,8 +83,13 @@ class Values:
             raise self._wrong_type(column, "numbers")
         value = self.of(column)
         if column.type == "float":  # widened directly, 0.1 would become 0.10000000149
-            value = sql("CAST(CAST(:value AS STRING) AS DOUBLE)", value=value)
+            value = sql("CAST(:text AS DOUBLE)", text=self.dialect.shortest_text(value))
+        if column.family is Family.DECIMAL and self.may_be_nan(column):
+            return self.dialect.function("dq_decimal_without_nan", value), column.family
         return (self.dialect.without_nan(value) if column.family is Family.FLOAT else value), column.family
+
+    def may_be_nan(self, column: Column) -> bool:
+        return column.family is Family.FLOAT or (column.family is Family.DECIMAL and self.dialect.DECIMALS_HAVE_NAN)
 
     def digits(self, text: Expr, spelling: Spelling) -> Expr:
         """Text that is a number, in the one spelling that every engine's cast reads alike."""
@@ -81,12 +97,12 @@ class Values:
             raise RuleError(spelling.number_doubt)
         plain = self.dialect.matches(text, PLAIN_NUMBER)
         if spelling.decimal is None:
-            return only_if(plain, text)
+            return only_if(plain, self.dialect.unpadded(text))
         written = only_if(
             self.dialect.matches(text, WRITTEN_NUMBER[spelling.decimal]),
             sql(
                 "REPLACE(REPLACE(:text, ',', '.'), :dash, '-')",
-                text=self.dialect.remove(text, _THOUSANDS[spelling.decimal]),
+                text=self.dialect.replaced(text, _THOUSANDS[spelling.decimal]),
                 dash=_MINUS,
             ),
         )
@@ -125,8 +141,8 @@ class Values:
         if column.family is Family.TEXT or column.stored_as_text:
             return self.stored(column)
         if column.family is Family.TIME and column.type != "date":
-            return sql("DATE_FORMAT(:moment, 'yyyy-MM-dd HH:mm:ss')", moment=self.time(column))
-        return sql("CAST(:value AS STRING)", value=self.of(column))
+            return sql("SUBSTRING(:iso, 1, 19)", iso=self.dialect.function("dq_iso_text", self.of(column)))
+        return self.dialect.as_text(self.of(column), column.type)
 
     def key(self, column: Column) -> Expr:
         """The column in a form that can be grouped, hashed and sorted."""
@@ -152,15 +168,11 @@ class Values:
         """Two columns in one type, to be joined."""
         families = {left.family, right.family}
         if families == {Family.TEXT}:
-            ours, theirs = left.spelling(), right.spelling()
-            # Two files may spell one value differently. Columns that are spelled alike are compared as text.
-            if ours.holds is theirs.holds is Family.TIME and ours.date_format != theirs.date_format:
-                families = {Family.TIME}
-            elif ours.holds is theirs.holds is Family.FLOAT and ours.decimal != theirs.decimal:
-                families = {Family.DECIMAL}
+            first, second = self.alike((self.of(left), left.spelling()), (self.of(right), right.spelling()))
+            return self.dialect.verbatim(first), self.dialect.verbatim(second)
         if families & set(NUMERIC):
             wide = Family.FLOAT not in families
-            return self.number(left, wide=wide)[0], self.number(right, wide=wide)[0]
+            return self._number_or_nan(left, wide), self._number_or_nan(right, wide)
         if Family.TIME in families:
             return self.time(left), self.time(right)
         if families == {Family.TEXT, Family.BOOLEAN}:
@@ -169,6 +181,27 @@ class Values:
         if len(families) > 1:
             raise RuleError(f'"{left.name}" ({left.type}) cannot be compared with "{right.name}" ({right.type})')
         return self.key(left), self.key(right)
+
+    def alike(self, *texts: tuple[Expr, Spelling]) -> list[Expr]:
+        """Two texts in one spelling, if their files have different ones. What cannot be read stays as it is."""
+        (_, ours), (_, theirs) = texts
+        if ours.holds is theirs.holds is Family.TIME and _are_other_dates(ours, theirs):
+            read = [self.dialect.function("dq_iso_text", self.convert(t, "timestamp", of)) for t, of in texts]
+        elif ours.holds is theirs.holds is Family.FLOAT and _are_other_numbers(ours, theirs):
+            both = "CAST(:double AS STRING) || COALESCE(CAST(:wide AS STRING), '')"  # each keeps other digits
+            read = [
+                sql(both, double=self.convert(t, "double", of), wide=self.convert(t, WIDE_DECIMAL, of))
+                for t, of in texts
+            ]
+        else:
+            return [text for text, _ in texts]
+        return [sql("COALESCE(:value, :text)", value=v, text=text) for v, (text, _) in zip(read, texts, strict=True)]
+
+    def _number_or_nan(self, column: Column, wide: bool) -> Expr:
+        """A NaN equals a NaN, and no NULL."""
+        if column.type == "float":
+            return sql("CAST(:text AS DOUBLE)", text=self.dialect.shortest_text(self.of(column)))
+        return self.of(column) if column.family in NUMERIC else self.number(column, wide=wide)[0]
 
     @staticmethod
     def _wrong_type(column: Column, wanted: str) -> RuleError:

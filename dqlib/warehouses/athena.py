@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from dqlib import aws
-from dqlib.errors import DqlibError, QueryError, SourceError
+from dqlib.errors import BEYOND_THE_ENGINE, DqlibError, QueryError, SourceError
 from dqlib.warehouses.polling import Poller
 from dqlib.warehouses.session import Answer, Field, given
 from dqlib.warehouses.settings import Connection
@@ -22,6 +22,7 @@ _OF_THE_STATEMENT = re.compile(
     r"|EXCEEDED_\w+_LIMIT"
 )
 _OF_A_VALUE = re.compile(r"INVALID_\w+_ARGUMENT|NUMERIC_VALUE_OUT_OF_RANGE|DIVISION_BY_ZERO")
+_ALSO_OF_A_VALUE = (BEYOND_THE_ENGINE, "Decimal overflow")  # which it reports as generic errors
 # These name tables, files and rights. Any other of Trino's errors may quote a value; Athena's own have no such name.
 _OF_THE_SOURCE = re.compile(r"\w+_NOT_FOUND|PERMISSION_DENIED|INVALID_VIEW|VIEW_IS_STALE|\w+_SCHEMA_MISMATCH")
 _NAMED = re.compile(r"[A-Z]+(_[A-Z0-9]+)+")
@@ -31,8 +32,8 @@ _ATTEMPTS = 3  # of a query whose failure Athena marks as retryable
 def _failure(execution: dict[str, Any]) -> DqlibError:
     reason = execution["Status"].get("StateChangeReason") or f"the query is {execution['Status']['State']}"
     code = reason.partition(":")[0]
-    if _OF_A_VALUE.fullmatch(code):
-        return QueryError.while_running(code)
+    if _OF_A_VALUE.fullmatch(code) or reason.endswith(_ALSO_OF_A_VALUE):
+        return QueryError.while_running(code, reason)
     if _OF_THE_STATEMENT.fullmatch(code):
         return QueryError(reason)
     if _NAMED.fullmatch(code) and not _OF_THE_SOURCE.fullmatch(code):

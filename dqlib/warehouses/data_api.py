@@ -30,7 +30,7 @@ def _failure(reason: str) -> DqlibError:
             return SourceError(first)
         if _OF_THE_STATEMENT.search(first):
             return QueryError(first)
-    return QueryError.while_running("Redshift")
+    return QueryError.while_running("Redshift", first)
 
 
 def _value(cell: dict[str, Any], field: Field) -> Any:

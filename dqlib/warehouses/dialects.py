@@ -7,33 +7,23 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dqlib.errors import unsupported
-from dqlib.sql.build import Expr, all_of, only_if, sql, try_cast
-from dqlib.sql.dialects import Dialect, Foreign
+from dqlib.sql.build import Expr, all_of, native, only_if, sql
+from dqlib.sql.dialects import Dialect
 from dqlib.sql.regex import translate
 from dqlib.sql.regex_reader import UnsupportedPattern
+from dqlib.warehouses import functions
 
-# The functions of users' SQL that keep Spark's meaning in every warehouse. Any other is refused.
-_ALIKE = (
-    *(exp.Connector, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Exists, exp.Cast, exp.Abs, exp.Floor, exp.Ceil),
-    *(exp.Round, exp.Length, exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Concat, exp.Replace),
-    *(exp.RegexpReplace, exp.RegexpExtract, exp.TsOrDsToDate, exp.TsOrDsAdd, exp.DateDiff),
-    *(exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Stddev, exp.StddevPop, exp.StddevSamp),
-    *(exp.Variance, exp.VariancePop, exp.RowNumber, exp.Rank, exp.DenseRank, exp.Lag, exp.Lead),
-)
-_REWRITTEN: dict[type[Expr], str] = {
-    exp.CountIf: "COUNT(CASE WHEN :a THEN 1 END)",
-    exp.Year: "EXTRACT(YEAR FROM :a)",
-    exp.Month: "EXTRACT(MONTH FROM :a)",
-    exp.Day: "EXTRACT(DAY FROM :a)",
-    exp.Hour: "EXTRACT(HOUR FROM :a)",
-}
-_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max, exp.Ordered)
 _INTEGER_BITS = {"TINYINT": 7, "SMALLINT": 15, "INT": 31, "BIGINT": 63}
 _LEAP_YEAR = "(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00)"
 _IN_THE_CALENDAR = (
     "(?!0000)(?:[0-9]{4}-(?:(?:0?[1-9]|1[0-2])-(?:0?[1-9]|1[0-9]|2[0-8])|(?:0?[13-9]|1[0-2])-(?:29|30)"
     f"|(?:0?[13578]|1[02])-31)|{_LEAP_YEAR}-0?2-29)(?:[T ].*)?"
 )
+# It would fail on a name that is no zone's, and take the second instant where a clock shows a time twice.
+_ZONED_MOMENT = """(SELECT CASE WHEN dq_zone IS NULL THEN :a WHEN dq_zone IN (SELECT name FROM pg_timezone_names) THEN
+    CASE WHEN ((:a - INTERVAL '1 hour') AT TIME ZONE dq_zone) = (:a AT TIME ZONE dq_zone)
+    THEN :a - INTERVAL '1 hour' ELSE :a END END
+    FROM (SELECT dq_iso, SUBSTRING(dq_iso FROM '[^ ]+/[^ ]+$') AS dq_zone FROM (SELECT :b AS dq_iso OFFSET 0) dq_text) dq_parts)"""  # noqa: E501
 _FOR_HASHING = "for_hashing"  # marks a join's condition that follows from its others
 
 
@@ -45,55 +35,33 @@ def _perl(java: str, mode: str) -> str:
     return translate(java, mode).python.replace(r"\Z", r"\z")
 
 
-class Warehouse(Foreign):
-    def print(self, tree: Expr, *, pretty: bool = False) -> str:
-        holder = exp.Paren(this=tree.copy())
-        for node in reversed(list(holder.this.dfs())):  # children first
-            if (changed := self.spelled(node)) is not node:
-                node.replace(changed)
-        return super().print(holder.this.pop(), pretty=pretty)
+def _in_microseconds(dialect: Dialect, iso: Expr) -> Expr:
+    """Spark cuts further digits off, where a warehouse would round."""
+    return dialect.replaced(iso, r"(\.[0-9]{6})[0-9]+", "$1") if dialect.CAN_EXTRACT else iso
 
+
+class Warehouse(Dialect):
     def spelled(self, node: Expr) -> Expr:
-        """A node of any statement, ours too, in a form that sqlglot prints rightly for this warehouse."""
         # Trino has no IS TRUE, and sqlglot's stand-in is NULL for NULL. Redshift has it only in WHERE.
         if isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
             test = sql("COALESCE(:a = :b, FALSE)", a=node.this, b=node.expression)
             return exp.Paren(this=exp.Not(this=test)) if node.args.get("negate") else test
         return node
 
-    def adapt(self, node: Expr) -> Expr:
-        if type(node) in _REWRITTEN:
-            return sql(_REWRITTEN[type(node)], a=node.this)
-        if isinstance(node, exp.Func) and not isinstance(node, (*_ALIKE, exp.Anonymous)):
-            raise unsupported(f"the function {node.sql('spark').partition('(')[0].lower()}")
-        if isinstance(node, exp.IntDiv):  # sqlglot would round a quotient of doubles
-            raise unsupported("div")
-        if isinstance(node, exp.Any | exp.All) and not node.find(exp.Select):
-            raise unsupported(f"{node.key} with a list")
-        if isinstance(node, exp.TsOrDsToDate) and node.args.get("format"):
-            raise unsupported("to_date with a format")
-        if isinstance(node, exp.Substring) and not (node.args["start"].is_int and node.args["start"].to_py() > 0):
-            raise unsupported("a substring that does not start at a fixed place from 1 on")
-        if isinstance(node, exp.DateDiff):
-            if not isinstance(node.this, exp.TsOrDsToDate | exp.Cast) or node.text("unit").upper() not in ("", "DAY"):
-                raise unsupported("datediff in other units than whole dates")
-            days = "DATE_DIFF('day', :b, :a)" if self.name == "trino" else ":a - :b"
-            return exp.Paren(
-                this=sql(days, self.name, a=try_cast(node.this, "date"), b=try_cast(node.expression, "date"))
-            )
-        if isinstance(node, exp.Round):  # PostgreSQL rounds a double's half to even
-            node.set("this", sql("CAST(:n AS DECIMAL(38, 12))", n=node.this))
-        elif isinstance(node, exp.Div) and not (node.find(exp.Interval)):
-            node.set("this", sql("CAST(:n AS DOUBLE)", n=node.this))  # 1.0 / 3 would be the decimal 0.3
-        elif isinstance(node, exp.Mod):
-            node.set("expression", sql("NULLIF(:n, 0)", n=node.expression))
-        return super().adapt(node)
-
 
 class Athena(Warehouse):
     name = "trino"
     KEEPS_LETTER_CASE = False
-    GROUP_REFERENCE = r"$\1"
+    NAN_IS_GREATEST = False
+    GREATEST_SKIPS_NULL = False
+    FUNCTIONS = functions.ATHENA
+    TYPES = {"string": "VARCHAR", "float": "REAL", "timestamp": "TIMESTAMP(6)", "timestamp_ntz": "TIMESTAMP(6)"}
+
+    def shortest_text(self, number: Expr) -> Expr:
+        return self.as_text(number, "double")
+
+    def unpadded(self, number: Expr) -> Expr:
+        return self.function("trim", " ", number)
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
         return sql(":text RLIKE :pattern", text=text, pattern=_perl(pattern, "whole" if whole else "find"))
@@ -117,16 +85,14 @@ class Athena(Warehouse):
         )
 
     def moment(self, iso: Expr) -> Expr:
-        spaced = sql("REGEXP_REPLACE(REPLACE(:iso, 'T', ' '), '([+-][0-9]{2})([0-9]{2})$', '$1:$2')", iso=iso)
-        return super().moment(spaced)
+        spaced = self.replaced(_in_microseconds(self, iso), "([0-9])T", "$1 ")
+        return super().moment(self.replaced(spaced, r"([+-][0-9]{2})([0-9]{2})\z", "$1:$2"))
 
     def spelled(self, node: Expr) -> Expr:
         if isinstance(node, exp.Cast) and node.to.is_type("timestamptz"):
             # Without a precision it would be cut to milliseconds, and a day would be that of the value's own zone.
             node.set("to", exp.DataType.build("TIMESTAMP(6) WITH TIME ZONE", self.name))
             return exp.Paren(this=exp.AtTimeZone(this=node.copy(), zone=exp.convert("UTC")))
-        if isinstance(node, exp.Cast) and node.to.is_type("decimal", "double") and node.this.find(exp.RegexpLike):
-            node.set("this", sql("TRIM(CAST(:value AS STRING))", value=node.this))  # Trino's casts take no spaces
         if isinstance(node, exp.RegexpExtract):
             return sql("COALESCE(:found, CASE WHEN :text IS NOT NULL THEN '' END)", found=node, text=node.this)
         return super().spelled(node)
@@ -135,6 +101,29 @@ class Athena(Warehouse):
 class Postgres(Warehouse):
     name = "postgres"
     ANY_NUMBER = "NUMERIC"
+    DECIMALS_HAVE_NAN = True
+    GROUP_REFERENCE = "\\{}"
+    FUNCTIONS = functions.POSTGRES
+    TYPES = {"string": "TEXT", "float": "REAL", "double": "DOUBLE PRECISION", "timestamp_ntz": "TIMESTAMP"}
+
+    def bytewise(self, text: Expr) -> Expr:
+        return native('(:a COLLATE "C")', text)
+
+    def string(self, text: str) -> Expr:
+        return self.bytewise(super().string(text))
+
+    def finds_javas_matches(self, pattern: str) -> bool:
+        """With | or a lazy repeat it does not, since it takes the longest match."""
+        return not re.search(r"\||[*+?}]\?", re.sub(r"\\.|\[[^]]*\]", "x", pattern))
+
+    def widened_dividend(self, number: Expr, scale: int) -> Expr:
+        return self.cast(number, f"decimal(200,{scale + 40})")
+
+    def cast(self, value: Expr, spark_type: str) -> Expr:
+        if spark_type == "tinyint":
+            raise unsupported("tinyint")
+        cast = super().cast(value, spark_type)
+        return self.bytewise(cast) if spark_type == "string" else cast
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
         return sql(
@@ -160,16 +149,12 @@ class Postgres(Warehouse):
         return sql("PERCENTILE_CONT(:share) WITHIN GROUP (ORDER BY :n)", self.name, n=number, share=share)
 
     def moment(self, iso: Expr) -> Expr:
-        return only_if(self.matches(iso, _IN_THE_CALENDAR), sql("CAST(:iso AS TIMESTAMP)", iso=iso))
+        return only_if(
+            self.matches(iso, _IN_THE_CALENDAR), sql("CAST(:iso AS TIMESTAMP)", iso=_in_microseconds(self, iso))
+        )
 
-    def adapt(self, node: Expr) -> Expr:
-        if isinstance(node, exp.RegexpExtract | exp.RegexpExtractAll | exp.RegexpSplit):
-            raise unsupported(f"{node.sql_name().lower()} in a rule's SQL")
-        if isinstance(node, exp.TsOrDsAdd) and node.text("unit").upper() in ("", "DAY"):
-            return exp.Paren(this=sql("CAST(:day AS DATE) + :days", day=node.this, days=node.expression))
-        if self.name == "postgres" and isinstance(node, _ORDERINGS) and node.this.is_type(*exp.DataType.TEXT_TYPES):
-            node.set("this", sql(':text COLLATE "C"', self.name, text=node.this))  # Spark orders text by its bytes
-        return super().adapt(node)
+    def zoned_moment(self, iso: Expr) -> Expr:
+        return native(_ZONED_MOMENT, self.moment(sql("dq_iso")), iso)
 
     def spelled(self, node: Expr) -> Expr:
         is_tally = isinstance(node, exp.Select) and node.named_selects[-1:] == ["n"] and "k0" in node.named_selects
@@ -213,6 +198,21 @@ class Redshift(Postgres):
     KEEPS_LETTER_CASE = False
     ANY_NUMBER = "DOUBLE PRECISION"  # its bare NUMERIC has 18 digits and no fraction
     CAN_EXTRACT = False  # REGEXP_SUBSTR gives only the first group
+    DECIMALS_HAVE_NAN = False
+    FUNCTIONS = functions.REDSHIFT
+    TYPES = Postgres.TYPES | {"string": "VARCHAR(MAX)"}
+
+    def bytewise(self, text: Expr) -> Expr:
+        return native("COLLATE(:a, 'case_sensitive')", text)
+
+    def string(self, text: str) -> Expr:
+        return exp.Literal.string(text)
+
+    def finds_javas_matches(self, pattern: str) -> bool:
+        return False  # its guide is silent on groups, and on matches of nothing
+
+    def widened_dividend(self, number: Expr, scale: int) -> Expr:
+        return Dialect.widened_dividend(self, number, scale)
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
         mode = "whole" if whole else "find"
@@ -237,11 +237,6 @@ class Redshift(Postgres):
     def extract(self, text: Expr, pattern: str, group: int) -> Expr:
         raise unsupported("extracting by a pattern")
 
-    def adapt(self, node: Expr) -> Expr:
-        if isinstance(node, exp.RegexpReplace):  # its guide is silent on groups, and on matches of nothing
-            raise unsupported("regexp_replace in a rule's SQL")
-        return super().adapt(node)
-
     def verbatim(self, text: Expr) -> Expr:
         return sql(":text || '|'", text=text)
 
@@ -254,9 +249,6 @@ class Redshift(Postgres):
         if isinstance(node, exp.NullSafeEQ | exp.NullSafeNEQ):
             same = sql("COALESCE(:a = :b, :a IS NULL AND :b IS NULL)", a=node.this, b=node.expression)
             return exp.Paren(this=same if isinstance(node, exp.NullSafeEQ) else exp.Not(this=same))
-        if isinstance(node, exp.RegexpReplace):
-            arguments = [node.this, node.expression, node.args["replacement"], exp.convert(1), exp.convert("p")]
-            return exp.Anonymous(this="REGEXP_REPLACE", expressions=[argument.copy() for argument in arguments])
         # It casts no boolean to text.
         if isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEXT_TYPES) and _is_boolean(node.this.unnest()):
             return sql("CASE WHEN :truth THEN 'true' WHEN NOT :truth THEN 'false' END", truth=node.this)

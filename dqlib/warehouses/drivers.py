@@ -14,6 +14,10 @@ _KEEP_ALIVE_SECONDS = 200  # a NAT gateway forgets a connection that is silent f
 _NUMERIC = 1700
 _TYPES = {16: "bool", 17: "bytea", 20: "int8", 21: "int2", 23: "int4", 25: "text", 700: "float4", 701: "float8"}
 _TYPES |= {1043: "varchar", 1082: "date", 1114: "timestamp", 1184: "timestamptz", _NUMERIC: "numeric", 4000: "super"}
+_TYPES |= {26: "oid", 790: "money", 869: "inet"}
+# The errors whose text is passed on, by their SQLSTATE or its class. Any other may quote a value.
+_OF_THE_STATEMENT = ("42", "0A", "21", "25", "54")
+_OF_THE_SERVER = ("08", "28", "3D", "40", "53", "55", "57", "58")  # the connection, the login, locks, room, shutdown
 _OF_THE_SOURCE = ("42P01", "42501", "3F000")  # no such table, no right, no such schema
 
 
@@ -28,18 +32,18 @@ def _failure(error: Exception, reads_rows: bool = False) -> DqlibError:
     details = error.args[0] if error.args and isinstance(error.args[0], dict) else {}
     state = getattr(error, "sqlstate", None) or details.get("C") or ""
     reason = (details.get("M") or str(error) or type(error).__name__).splitlines()[0]
-    # A mistake in the statement has a position in it. Without one, a name may be a cell's, as in note::regclass.
-    is_unplaced = hasattr(error, "diag") and not error.diag.statement_position
-    if reads_rows and is_unplaced and state.startswith(("3", "42", "0A")) and state != "42501":
-        return QueryError.while_running(f"SQLSTATE {state}")
-    if state.startswith(("42", "0A", "21", "25", "54")) and state not in _OF_THE_SOURCE:
-        return QueryError(reason)
     if state == "57014":
         return SourceError("the query was cancelled; the connection's `timeout` may be too short")
-    # A data exception quotes the value, and Redshift reports many of those as internal errors.
-    return (
-        QueryError.while_running(f"SQLSTATE {state}") if state.startswith(("22", "XX", "P0")) else SourceError(reason)
-    )
+    # A function in a view may raise any error with any text. A mistake in the statement has a position in it.
+    is_raised = hasattr(error, "diag") and error.diag.source_function == "exec_stmt_raise"
+    is_unplaced = hasattr(error, "diag") and not error.diag.statement_position
+    if is_raised or (reads_rows and is_unplaced and state.startswith(("3", "42", "0A")) and state != "42501"):
+        return QueryError.while_running(f"SQLSTATE {state}")
+    if state.startswith(_OF_THE_STATEMENT) and state not in _OF_THE_SOURCE:
+        return QueryError(reason)
+    if not state or state in _OF_THE_SOURCE or state.startswith(_OF_THE_SERVER):
+        return SourceError(reason)
+    return QueryError.while_running(f"SQLSTATE {state}", reason)
 
 
 class DriverSession:
@@ -101,6 +105,8 @@ class DriverSession:
     def _run(self, statement: str) -> Any:
         cursor = self._connection.cursor()
         cursor.execute(statement)
+        while self._is_postgres and cursor.nextset():  # a SET may stand before the query
+            pass
         return cursor
 
     def _fields(self, cursor: Any) -> list[Field]:

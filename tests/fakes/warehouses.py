@@ -110,13 +110,14 @@ class Athena(_Busy):
         }
 
 
-# Redshift's Perl patterns, in terms of PostgreSQL's own.
+# Redshift's Perl patterns and its COLLATE function, in terms of PostgreSQL's own.
 PERL_PATTERNS = r"""
 CREATE SCHEMA IF NOT EXISTS redshift;
 CREATE OR REPLACE FUNCTION redshift.regexp_count(text, text, int, text) RETURNS int LANGUAGE sql IMMUTABLE
 RETURN CAST($1 ~ replace(replace($2, '\z', '\Z'), '\x', '\u00') AS int);
 CREATE OR REPLACE FUNCTION redshift.regexp_replace(text, text, text, int, text) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN pg_catalog.regexp_replace($1, replace($2, '\x', '\u00'), $3, 'g')
+RETURN pg_catalog.regexp_replace($1, replace(replace($2, '\z', '\Z'), '\x', '\u00'), $3, 'g');
+CREATE OR REPLACE FUNCTION redshift.collated(text, text) RETURNS text LANGUAGE sql IMMUTABLE RETURN $1
 """
 _NOT_IN_REDSHIFT = re.compile(r"\bFILTER ?\(|DISTINCT FROM|\(VALUES |\bIS (NOT )?(TRUE|FALSE)|\bCORR\(|\bSUBSTR\(")
 
@@ -165,7 +166,7 @@ class DataApi(_Busy):
             if found := _NOT_IN_REDSHIFT.search(statement):
                 raise psycopg.Error(f"{found[0]} is not supported")
             cursor = self.sessions[self._busy[name]].execute(
-                statement.replace("VARCHAR(MAX)", "TEXT").replace("LEN(", "LENGTH(")
+                statement.replace("VARCHAR(MAX)", "TEXT").replace("LEN(", "LENGTH(").replace("COLLATE(", "collated(")
             )
             self._answers[name] = cursor.description, cursor.description and cursor.fetchall(), None
         except psycopg.Error as error:

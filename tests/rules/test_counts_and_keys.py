@@ -174,5 +174,5 @@ def test_one_value_has_no_entropy_however_often_it_occurs():
 
 
 def test_a_where_that_the_engine_refuses_is_explained_and_harms_no_other_rule():
-    expected = {'RowCount > 0 where "array(id) > 1"': "ERROR: the engine refuses the SQL", "RowCount = 8": "PASS"}
+    expected = {'RowCount > 0 where "max(id) > 1"': "ERROR: the engine refuses the SQL", "RowCount = 8": "PASS"}
     assert_outcomes("duckdb", COLUMNS, expected)

@@ -33,8 +33,9 @@ def test_large_integers_and_decimals(engine):
             'IsUnique "big"': "PASS",
             f'Sum "huge" = {2**64 - 2}': "PASS",
             f'Mean "huge" = {2**63 - 1}': "PASS",
-            f'CustomSql "select sum(huge) from primary" = {2**64 - 2}': "PASS",
-            'RowCount = 2 where "huge + big > 0"': "PASS",
+            f'CustomSql "select sum(huge) from primary" = {2**64 - 2}': "ERROR: does not fit its type",
+            f'CustomSql "select sum(cast(huge as decimal(20))) from primary" = {2**64 - 2}': "PASS",
+            'RowCount = 2 where "huge + big > 0"': "ERROR: does not fit its type",
             'Sum "money" = 12345678901234567.03': "PASS",
             'Maximum "money" > 12345678901234567': "PASS",
             'Sum "tenths" = 0.3': "PASS",
@@ -89,6 +90,7 @@ def test_dates_and_zones(engine):
     one_instant = ["2026-06-01T12:00:00Z", "2026-06-01 14:00:00+02:00", "2026-06-01T14:00+0200", "2026-06-01 12:00"]
     columns = {
         "text": one_instant,
+        "sparks": [*one_instant[:2], "2026-06-01 12", "2026-06-01 12:00:00 UTC"],
         "wrong": ["2026-02-30", "2026-06-01 24:00:00", "2026", "today"],
         "day": [date(2026, 6, 1)] * 4,
         "naive": pa.array([datetime(2026, 6, 1, 12, tzinfo=UTC)] * 4).cast(pa.timestamp("us")),
@@ -107,7 +109,7 @@ def test_dates_and_zones(engine):
             'ColumnValues "clock" in ["10:00", "11:00"]': "PASS",
             'ColumnValues "wrong" > "2000-01-01"': "FAIL: in 4 it is not a date",
             'ColumnValues "day" > "2026-02-30"': "ERROR: not a date of the calendar",
-            'RowCount = 4 where "text = naive and day = current_date() and year(text) = 2026"': "PASS",
+            'RowCount = 4 where "sparks = timestamp(naive) and day = current_date() and year(text) = 2026"': "PASS",
         },
         now=datetime(2026, 6, 1, 14, tzinfo=UTC),
     )

@@ -83,7 +83,7 @@ def test_a_statistic_of_what_is_no_number():
     columns = {"text": ["1", "n/a", "3", None], "x": [1.0, float("nan"), 2.0, 2.0], "day": [date(2026, 1, 1)] * 4}
     no_number = (
         'ERROR: in 1 of 3 rows with a value, "text" is not a number; name the marker in the source\'s `null_value`, '
-        'or leave those out with where "try_cast(`text` as double) is not null"'
+        'or leave those out with where "try_cast(`text` as decimal(38,9)) is not null"'
     )
     nan = 'ERROR: in 1 of 4 rows with a value, "x" is NaN; leave those out with where "not isnan(`x`)"'
     assert_found(

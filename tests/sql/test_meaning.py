@@ -21,8 +21,8 @@ ONE_ROW = {
 }
 TRUTHS = [
     "ln(n) is null and log10(n + 7) is null and log10(1000) = 3",
-    "floor(nan) = 0 and cast(nan as int) is null and nanvl(nan, 1) = 1 and not isnan(cast(none as double))",
-    "f > 0.1 and pmod(n, 3) = 2 and cast(2.5 as decimal) = 3 and cast(n * 100 as tinyint) is null",
+    "floor(nan) = 0 and try_cast(nan as int) is null and nanvl(nan, 1) = 1 and not isnan(cast(none as double))",
+    "f > 0.1 and pmod(n, 3) = 2 and cast(2.5 as decimal) = 3 and try_cast(n * 100 as tinyint) is null",
     "concat(k, x, nan) = 'a1.23456785E7NaN' and lpad(-n, 3, '0') = '007' and floor(x) || '' = '12345678'",
     "cast(ts as string) = '2024-02-29 23:30:15.5' and d like '2024-01%'",
     "cast(ts as long) = 1709249415 and unix_timestamp(ts) = 1709249415 and year(cast(n as timestamp)) = 1969",
@@ -33,7 +33,7 @@ TRUTHS = [
     "datediff(month, d, ts) = 0 and datediff(hour, d, ts) = 719 and timestampdiff(day, ts, d) = -29",
     "months_between(ts, d) = 1 and add_months(ts, 1) = date '2024-03-29' and trunc(d, 'MM') = date '2024-01-01'",
     "hour(from_utc_timestamp(ts, 'Asia/Tokyo')) = 8 and weekday(d) = 2 and d < now()",
-    "to_date('1/2/2024', 'dd/MM/yyyy') is null and to_date('01/02/24', 'dd/MM/yyyy') is null",
+    "try_to_timestamp('1/2/2024', 'dd/MM/yyyy') is null and try_to_timestamp('01/02/24', 'dd/MM/yyyy') is null",
     "year(to_date('01/02/80', 'dd/MM/yy')) = 2080 and to_date(20240131, 'yyyyMMdd') = d",
     "to_timestamp(k, 'dd/MM/yyyy') is null and get_json_object(k, '$.a') is null",
     r"date_format(ts, 'yyyy-MM-dd\'T\'HH:mm:ss.SSS') = '2024-02-29T23:30:15.500'",
@@ -50,7 +50,7 @@ def test_functions_have_sparks_meaning(engine):
 
 
 def test_duckdb_refuses_what_it_would_compute_differently():
-    queries = ["skewness(n)", "length(typeof(n))", "length(date_format(d, 'Q'))", "n" + " - 1 + n" * 400]
+    queries = ["skewness(n)", "length(typeof(n))", "length(date_format(d, 'G'))", "n" + " - 1 + n" * 400]
     expected = {f'CustomSql "select {query} from primary" > 0': "ERROR" for query in queries}
     assert_outcomes("duckdb", ONE_ROW, expected | {"RowCount = 1": "PASS"})
 
@@ -72,7 +72,7 @@ def test_text_keeps_its_spelling_through_expressions_and_subqueries(dq, write):
         "select count(*) from primary where quarter(day) = 1 and last_day(day) = '2026-02-28'": 2,
         "select max(v) from (select 99 v union all select qty from primary)": 100,
         "select sum(qty div 4) + sum(qty % 4) from primary": 32,
-        "select count(*) from primary where coalesce('9007199254740993', 0) % 2 = 1": 4,
+        "select count(*) from primary where coalesce(qty, 0) % 2 = 1": 1,
         "select datediff(max(day), min(day)) from primary": 13,
     }
     rules = ",".join(f'CustomSql "{text}" = {figure}' for text, figure in figures.items())

@@ -1,4 +1,4 @@
-from dqlib.sql.parsing import normal_form
+from dqlib.sql.user.normal_form import normal_form
 from tests.tables import assert_outcomes, verdicts
 
 
@@ -60,7 +60,7 @@ def test_spark_sql_means_the_same_on_every_engine(dq, write, engine):
         "age in (9, 100)": 2,
         "age * 2 = 43": 1,
         "cast(age as int) = 21": 1,
-        "coalesce(age, 0) = 0": 0,
+        "coalesce(age, 0) = 0": 1,
         "low / 0 is null and low % 0 is null": 4,
         "7 / 2 = 3.5": 4,
         "day >= '2026-02-01'": 3,
@@ -91,7 +91,7 @@ def test_spark_sql_means_the_same_on_every_engine(dq, write, engine):
     }
     rules = [f'RowCount = {n} where "{text}"' for text, n in counts.items()]
     rules += [f'CustomSql "{text}" = {n}' for text, n in figures.items()]
-    dq("check", "t.csv", "--rule", ",".join(rules), "--engine", engine, "--as-of=2026-02-05")
+    dq("check", "t.csv", "--rule", ",".join(rules), "--engine", engine, "--as-of=2026-02-05", "--read=null_value=n/a")
 
 
 def test_the_normal_form_keeps_only_meaning():

@@ -146,7 +146,7 @@ def test_a_broken_rule_is_one_error_that_quotes_no_cell(warehouse):
         'RowCount > 0 where "pg_sleep(9) is null"',
         'CustomSql "select count(*) from pg_catalog.pg_authid" > 0',
         'CustomSql "select s, count(*) from primary" > 0',
-        "RowCount > 0 where \"to_timestamp(s, 'yyyy') is null\"",
+        'RowCount > 0 where "s > 1"',
         'IsUnique "s"',
     ]
     found = outcomes(warehouse, {"s": ["MARKER", "MARKER2"]}, rules)

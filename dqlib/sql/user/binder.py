@@ -2,31 +2,46 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from dqlib.errors import RuleError, did_you_mean
 from dqlib.sql.build import Expr
-from dqlib.sql.coercion import OURS, Coercion, data_type
-from dqlib.sql.parsing import parse_condition, parse_query
 from dqlib.sql.schema import Column, Table, folded
+from dqlib.sql.user.functions import FUNCTIONS
+from dqlib.sql.user.parsing import parse_condition, parse_query
+from dqlib.sql.user.queries import Translator, sql_name
+from dqlib.sql.user.scopes import Unreadable, unqualified
+from dqlib.sql.user.types import Type
 from dqlib.sql.values import Values
+
+
+@dataclass(frozen=True)
+class BoundSql:
+    tree: Expr
+    columns: list[tuple[str, Type]]  # of a query
+    unreadable: tuple[Unreadable, ...]  # if there are such rows, the tree's answer does not hold
+
+
+def _data_type(column: Column) -> exp.DataType:
+    """sqlglot resolves only names, so it needs no types but those of structs."""
+    fields = [exp.ColumnDef(this=exp.to_identifier(folded(f.name)), kind=_data_type(f)) for f in column.fields]
+    return exp.DataType(this=exp.DType.STRUCT if fields else exp.DType.UNKNOWN, expressions=fields, nested=bool(fields))
 
 
 class Binder:
     """Turns users' SQL into trees over the engines' generated names."""
 
     def __init__(self, tables: Mapping[str, Table], values: Values, now: datetime) -> None:
-        self._tables, self._values = tables, values
-        self._coercion = Coercion(values, now)
-        self._conditions: dict[str, Expr] = {}
+        self._tables, self._values, self._now = tables, values, now
+        self._conditions: dict[str, BoundSql] = {}
 
     def table(self, alias: str) -> Table:
         for table in self._tables.values():
@@ -35,45 +50,45 @@ class Binder:
         advice = did_you_mean(alias, self._tables) or "; name it under `references`, or with --ref"
         raise RuleError(f'there is no table "{alias}"{advice}')
 
-    def condition(self, text: str) -> Expr:
+    def condition(self, text: str) -> BoundSql:
+        """It is moved into our own statements, where the table goes by its view's name."""
         if text not in self._conditions:
             query = exp.select("1").from_("`primary`", dialect="spark").where(parse_condition(text), copy=False)
-            self._conditions[text] = self._bind(query, is_condition=True).args["where"].this.pop()
+            bound = self._bind(query, is_condition=True)
+            self._conditions[text] = replace(bound, tree=unqualified(bound.tree.args["where"].this.pop()))
         return self._conditions[text]
 
-    def query(self, text: str) -> exp.Query:
-        return self._bind(parse_query(text).unnest(), is_condition=False)
+    def query(self, text: str) -> BoundSql:
+        return self._bind(parse_query(text), is_condition=False)
 
     @cached_property
     def _schema(self) -> MappingSchema:
-        # Columns whose names differ only in case or spaces cannot be told apart in SQL. They go by their ids.
         types = {
-            table.view: {self._sql_name(table, column): data_type(column) for column in table.columns}
+            table.view: {sql_name(table, column): _data_type(column) for column in table.columns}
             for table in self._tables.values()
         }
         return MappingSchema(dict(types), dialect="spark", normalize=False)
 
-    @staticmethod
-    def _sql_name(table: Table, column: Column) -> str:
-        return column.id if table.by_name[folded(column.name)][1:] else folded(column.name)
-
-    def _bind(self, query: Expr, *, is_condition: bool) -> exp.Query:
+    def _bind(self, query: Expr, *, is_condition: bool) -> BoundSql:
         try:
+            written = sum(1 for _ in query.walk())
             used = self._name_tables(query)
             self._name_columns(query, used)
+            _mark_aggregates(query)
+            _require_plain_stars(query)
             query = qualify(query, dialect="spark", schema=self._schema, validate_qualify_columns=False)
             self._check_columns(query, used)
-            annotate_types(query, schema=self._schema, dialect="spark")
-            self._generate_names(query, used, is_condition=is_condition)
-            bound = self._coercion.apply(query)
+            if is_condition:
+                _rename_outermost(query, self._tables["primary"].view)
+            translator = Translator(used, self._values, self._now, written)
+            output = translator.query(query)
         except (SqlglotError, RecursionError) as error:
             if unknown := re.search(r"Unknown column: ([^.\n]+)", str(error)):
                 self._tables["primary"].column(unknown[1])
             raise RuleError(f"the SQL cannot be resolved: {str(error).splitlines()[0]}") from None
         except (LookupError, AttributeError, TypeError) as error:  # sqlglot's trees may lack any argument
             raise RuleError("a function in the SQL has arguments that it cannot take") from error
-        assert isinstance(bound, exp.Query)
-        return bound
+        return BoundSql(output.query, output.columns, tuple(dict.fromkeys(translator.unreadable)))
 
     def _name_tables(self, query: Expr) -> dict[str, Table]:
         used: dict[str, Table] = {}
@@ -114,22 +129,29 @@ class Binder:
                     raise RuleError(f'the column "{column.name}" needs its table\'s name before it')
                 raise RuleError(f'there is no column "{column.name}"{did_you_mean(column.name, names)}')
 
-    def _generate_names(self, query: Expr, used: Mapping[str, Table], *, is_condition: bool) -> None:
-        for scope in traverse_scope(query):
-            for node in list(scope.find_all(exp.Column)):
-                owner: Scope | None = scope
-                while owner and node.table not in owner.sources:
-                    owner = owner.parent
-                source = owner.sources[node.table] if owner else None
-                if not (owner and isinstance(source, exp.Table) and source.name in used):
-                    continue
-                table = used[source.name]
-                column = next((c for c in table.columns if c.id == node.name), None) or table.column(node.name)
-                # A condition is moved into our own statement, where the table goes by its view's name.
-                qualifier = node.args["table"] if not (is_condition and owner.is_root) else table.view
-                value = self._values.of(column)
-                if not (is_condition and scope.is_root):
-                    for part in value.find_all(exp.Column):
-                        part.set("table", exp.to_identifier(qualifier))
-                value.type, value.meta[OURS] = node.type, True
-                node.replace(value)
+
+def _mark_aggregates(query: Expr) -> None:
+    """Within an aggregate, sqlglot takes a name for a column's and not for an alias."""
+    for call in reversed(list(query.find_all(exp.Anonymous, bfs=False))):
+        if call.name in FUNCTIONS and FUNCTIONS[call.name].is_aggregate:
+            call.replace(exp.AnonymousAggFunc(this=call.name, expressions=call.expressions))
+
+
+def _require_plain_stars(query: Expr) -> None:
+    for join in query.find_all(exp.Join):
+        if join.args.get("using") or join.method:  # a star has the shared columns once
+            calls = join.parent.find_all(exp.Anonymous) if join.parent else ()
+            if any(isinstance(argument, exp.Star) for call in calls for argument in call.expressions):
+                raise RuleError("* in a function is not supported beside USING; list the columns")
+
+
+def _rename_outermost(query: Expr, name: str) -> None:
+    """Give the table of a condition another alias, also where its subqueries name it."""
+    for scope in traverse_scope(query):
+        for column in scope.find_all(exp.Column):
+            owner = scope
+            while column.table not in owner.selected_sources and owner.parent:
+                owner = owner.parent
+            if owner.is_root and column.table == "primary":
+                column.set("table", exp.to_identifier(name))
+    query.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(name)))
