@@ -1,7 +1,8 @@
 """Small builders. Users' text enters a tree only as a literal or an identifier, never as SQL."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
 
@@ -50,18 +51,26 @@ def filled(template: str, arguments: list[str]) -> str:
     return _PLACE.sub(lambda place: arguments[ord(place[1]) - ord("a")], template)
 
 
-def printed_size(tree: Expr) -> int:
-    """The number of nodes, with each argument of a template counted as often as the template has it."""
-    size, waiting = 0, [(tree, 1)]
+def _with_copies(tree: Expr) -> Iterator[tuple[Expr, int]]:
+    """Each node, and how often it is printed, since a template may have an argument several times."""
+    waiting = [(tree, 1)]
     while waiting:
         node, copies = waiting.pop()
-        size += copies
+        yield node, copies
         if is_native(node):
             template, *arguments = node.expressions
-            waiting += [(arguments[ord(place) - ord("a")], copies) for place in _PLACE.findall(template.name)]
+            uses = Counter(_PLACE.findall(template.name))
+            waiting += [(arguments[ord(place) - ord("a")], copies * count) for place, count in uses.items()]
         else:
             waiting += [(child, copies) for child in node.iter_expressions()]
-    return size
+
+
+def printed_size(tree: Expr) -> int:
+    return sum(copies for _, copies in _with_copies(tree))
+
+
+def times_printed(tree: Expr, variable: str) -> int:
+    return sum(copies for node, copies in _with_copies(tree) if isinstance(node, exp.Var) and node.name == variable)
 
 
 def _balanced(connector: type[exp.And | exp.Or], terms: list[Expr]) -> Expr:

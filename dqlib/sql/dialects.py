@@ -15,6 +15,10 @@ from dqlib.sql.regex import translate
 from dqlib.sql.regex_reader import UnsupportedPattern
 
 
+class MissingTemplate(RuleError):
+    pass
+
+
 class Dialect(ABC):
     name: str  # sqlglot's
     KEEPS_LETTER_CASE = True  # of columns' names
@@ -22,6 +26,7 @@ class Dialect(ABC):
     NAN_IS_GREATEST = True  # and equal to itself, as in Spark
     DECIMALS_HAVE_NAN = False
     GREATEST_SKIPS_NULL = True
+    NULL_SPOILS_A_ROW = False  # so that (1, NULL) is not known to differ from (2, 3)
     GROUP_REFERENCE = "${}"  # how a replacement names a group
     # Templates for `native`. Under the name of one of Spark's functions stands what has the same meaning, and
     # sql/user/functions defines the others in terms of these. A function that is in neither place is refused.
@@ -52,7 +57,7 @@ class Dialect(ABC):
 
     def function(self, name: str, *arguments: Expr | str | int) -> Expr:
         if name not in self.FUNCTIONS:
-            raise unsupported(name.removeprefix("dq_").replace("_", " ") if name.startswith("dq_") else name)
+            raise MissingTemplate(unsupported(name.removeprefix("dq_").replace("_", " ")))
         return native(self.FUNCTIONS[name], *arguments)
 
     def cast(self, value: Expr, spark_type: str) -> Expr:
@@ -70,6 +75,9 @@ class Dialect(ABC):
         if (name := f"dq_{spark_type}_as_text") in self.FUNCTIONS:
             return self.function(name, value)
         return self.cast(value, "string")
+
+    def lower(self, text: Expr) -> Expr:
+        return self.function("lower" if "lower" in self.FUNCTIONS else "dq_lower", text)
 
     def shortest_text(self, number: Expr) -> Expr:
         """A float or a double in the fewest digits that tell it from its neighbours."""

@@ -37,6 +37,7 @@ FUNCTIONS = {
     **calls("contains", 2),
     **calls("translate", 3),
     **primitives("covar_pop covar_samp", 2),
+    "dq_let": "LIST_TRANSFORM([:b], lambda :a: :c)[1]",
     # Types
     "dq_failing_if": "CASE WHEN :a THEN ERROR(:c) ELSE :b END",
     "dq_double_as_text": _AS_JAVA_PRINTS,
@@ -103,7 +104,8 @@ FUNCTIONS = {
     "dq_sort": "LIST_SORT(:a, :b, :c)",
     "dq_reverse_array": "LIST_REVERSE(:a)",
     "dq_join_arrays": "(:a || :b)",
-    "dq_join_elements": "LIST_AGGR(:a, 'string_agg', :b)",
+    "dq_join_elements": "CASE WHEN LIST_COUNT(:a) > 0 THEN LIST_REDUCE(LIST_FILTER(:a, lambda dq_it: dq_it IS NOT NULL), "
+    "lambda dq_all, dq_it: dq_all || :b || dq_it) END",
     "dq_flatten": "FLATTEN(:a)",
     "dq_sequence": "GENERATE_SERIES(:a, :b, :c)",
     "dq_transform": "LIST_TRANSFORM(:a, :b)",

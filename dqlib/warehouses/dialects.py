@@ -54,6 +54,7 @@ class Athena(Warehouse):
     KEEPS_LETTER_CASE = False
     NAN_IS_GREATEST = False
     GREATEST_SKIPS_NULL = False
+    NULL_SPOILS_A_ROW = True
     FUNCTIONS = functions.ATHENA
     TYPES = {"string": "VARCHAR", "float": "REAL", "timestamp": "TIMESTAMP(6)", "timestamp_ntz": "TIMESTAMP(6)"}
 
@@ -113,8 +114,8 @@ class Postgres(Warehouse):
         return self.bytewise(super().string(text))
 
     def finds_javas_matches(self, pattern: str) -> bool:
-        """With | or a lazy repeat it does not, since it takes the longest match."""
-        return not re.search(r"\||[*+?}]\?", re.sub(r"\\.|\[[^]]*\]", "x", pattern))
+        """With |, a lazy repeat or an optional group it does not, since it takes the longest match."""
+        return not re.search(r"\||[*+?}]\?|\)[?*{]", re.sub(r"\\.|\[[^]]*\]", "x", pattern))
 
     def widened_dividend(self, number: Expr, scale: int) -> Expr:
         return self.cast(number, f"decimal(200,{scale + 40})")

@@ -11,6 +11,7 @@ ATHENA = {
     **calls("grouping sinh cosh tanh"),
     **calls("translate", 3),
     **primitives("covar_pop covar_samp", 2),
+    "dq_let": "TRANSFORM(ARRAY[:b], :a -> :c)[1]",
     # Types
     "dq_failing_if": "CASE WHEN :a THEN FAIL(:c) ELSE :b END",
     "dq_double_as_text": _AS_JAVA_PRINTS,
@@ -29,6 +30,7 @@ ATHENA = {
     "dq_reverse_text": "REVERSE(:a)",
     "dq_repeat": "CASE WHEN :a IS NOT NULL THEN ARRAY_JOIN(REPEAT(:a, CAST(:b AS INTEGER)), '') END",
     "dq_concat_ws": "CONCAT_WS(:a, :b)",
+    "dq_split_part": "COALESCE(ELEMENT_AT(SPLIT(:a, :b), :c), SUBSTRING(:a || :b, 1, :c - :c))",
     "md5": "LOWER(TO_HEX(MD5(TO_UTF8(:a))))",
     "sha1": "LOWER(TO_HEX(SHA1(TO_UTF8(:a))))",
     "dq_sha256": "LOWER(TO_HEX(SHA256(TO_UTF8(:a))))",
@@ -47,7 +49,7 @@ ATHENA = {
     "timestamp_micros": "CAST(FROM_UNIXTIME_NANOS(CAST(:a AS DECIMAL(19)) * 1000) AT TIME ZONE 'UTC' AS TIMESTAMP(6))",
     "dq_days_between": "DATE_DIFF('day', :b, :a)",
     "dq_add_days": "DATE_ADD('day', :b, :a)",
-    "dq_add_millis": "DATE_ADD('millisecond', :b, :a)",
+    "dq_add_seconds": "DATE_ADD('second', :b, :a)",
     "dq_add_months_to_time": "DATE_ADD('month', :b, :a)",
     "dq_iso_text": f"CAST({_TRINO_TIME} AS VARCHAR)",
     "dq_from_utc": f"CAST(AT_TIMEZONE(WITH_TIMEZONE({_TRINO_TIME}, 'UTC'), :b) AS TIMESTAMP(6))",
@@ -65,10 +67,10 @@ _WITH_MICROS = (
     "({} + (CAST({n} AS BIGINT) / 1000000) * INTERVAL '1 second' + ({n} % 1000000) * INTERVAL '1 microsecond')"
 )
 
-# All of this is PostgreSQL's too, and is tested there.
+# Tested on PostgreSQL, which has all of this but DATEADD and the 'p' of patterns.
 REDSHIFT = {
     **{name: text for name, text in standard_functions.FUNCTIONS.items() if not name.endswith("_with_default")},
-    **calls("md5 lower octet_length"),
+    **calls("md5 octet_length"),
     "dq_failing_if": "CASE WHEN CAST(CASE WHEN :a THEN :c END AS INTEGER) IS NULL THEN :b END",
     "dq_boolean_as_text": "CASE WHEN :a THEN 'true' WHEN NOT :a THEN 'false' END",
     "dq_date_as_text": "TO_CHAR(:a, 'YYYY-MM-DD')",
@@ -76,8 +78,10 @@ REDSHIFT = {
     "dq_log10": "LOG(:a)",
     "dq_bitwise_xor": "(:a # :b)",
     "dq_upper": "UPPER(REPLACE(:a, 'ß', 'SS'))",
+    "dq_lower": "LOWER(:a)",
     "dq_reverse_text": "REVERSE(:a)",
     "dq_repeat": "REPEAT(:a, :b)",
+    "dq_split_part": "SPLIT_PART(:a, :b, :c)",
     "dq_replace_matches": "REGEXP_REPLACE(:a, :b, :c, 1, 'p')",
     "dayofyear": "EXTRACT(DOY FROM :a)",
     "dayofweek": "(EXTRACT(DOW FROM :a) + 1)",
@@ -85,6 +89,8 @@ REDSHIFT = {
     "unix_micros": "(CAST(DATE_PART('epoch', DATE_TRUNC('second', CAST(:a AS TIMESTAMP))) AS BIGINT) * 1000000 "
     "+ CAST(TO_CHAR(:a, 'US') AS BIGINT))",
     "timestamp_micros": _WITH_MICROS.format(_EPOCH, n=":a"),
+    "add_months": "CAST(DATEADD(month, :b, :a) AS DATE)",
+    "dq_add_months_to_time": "DATEADD(month, :b, CAST(:a AS TIMESTAMP))",
     "dq_add_micros": _WITH_MICROS.format("CAST(:a AS TIMESTAMP)", n=":b"),
     "dq_iso_text": "TO_CHAR(:a, 'YYYY-MM-DD HH24:MI:SS.US')",
     "dq_from_utc": "((CAST(:a AS TIMESTAMP) AT TIME ZONE 'UTC') AT TIME ZONE :b)",

@@ -110,15 +110,22 @@ class Athena(_Busy):
         }
 
 
-# Redshift's Perl patterns and its COLLATE function, in terms of PostgreSQL's own.
-PERL_PATTERNS = r"""
+# What Redshift has and PostgreSQL lacks, in terms of the latter's own functions.
+FUNCTIONS = r"""
 CREATE SCHEMA IF NOT EXISTS redshift;
 CREATE OR REPLACE FUNCTION redshift.regexp_count(text, text, int, text) RETURNS int LANGUAGE sql IMMUTABLE
 RETURN CAST($1 ~ replace(replace($2, '\z', '\Z'), '\x', '\u00') AS int);
 CREATE OR REPLACE FUNCTION redshift.regexp_replace(text, text, text, int, text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN pg_catalog.regexp_replace($1, replace(replace($2, '\z', '\Z'), '\x', '\u00'), $3, 'g');
-CREATE OR REPLACE FUNCTION redshift.collated(text, text) RETURNS text LANGUAGE sql IMMUTABLE RETURN $1
+CREATE OR REPLACE FUNCTION redshift.collated(text, text) RETURNS text LANGUAGE sql IMMUTABLE RETURN $1;
+CREATE OR REPLACE FUNCTION redshift.lower(text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN pg_catalog.lower($1 COLLATE "und-x-icu");
+CREATE OR REPLACE FUNCTION redshift.upper(text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN pg_catalog.upper($1 COLLATE "und-x-icu");
+CREATE OR REPLACE FUNCTION redshift.add_months_to(int, timestamp) RETURNS timestamp LANGUAGE sql IMMUTABLE
+RETURN $2 + $1 * INTERVAL '1 month'
 """
+_RESPELLED = {"VARCHAR(MAX)": "TEXT", "LEN(": "LENGTH(", "COLLATE(": "collated(", "DATEADD(month,": "add_months_to("}
 _NOT_IN_REDSHIFT = re.compile(r"\bFILTER ?\(|DISTINCT FROM|\(VALUES |\bIS (NOT )?(TRUE|FALSE)|\bCORR\(|\bSUBSTR\(")
 
 
@@ -132,7 +139,7 @@ class DataApi(_Busy):
         self.postgres, self.requests, self.sessions, self._answers = postgres, [], {}, {}
         self._busy = {}  # the sessions of the statements that are running
         with on_postgres(postgres) as connection:
-            connection.execute(PERL_PATTERNS)
+            connection.execute(FUNCTIONS)
 
     def end_sessions(self):
         while self.sessions:
@@ -165,9 +172,9 @@ class DataApi(_Busy):
         try:
             if found := _NOT_IN_REDSHIFT.search(statement):
                 raise psycopg.Error(f"{found[0]} is not supported")
-            cursor = self.sessions[self._busy[name]].execute(
-                statement.replace("VARCHAR(MAX)", "TEXT").replace("LEN(", "LENGTH(").replace("COLLATE(", "collated(")
-            )
+            for redshifts, postgresqls in _RESPELLED.items():
+                statement = statement.replace(redshifts, postgresqls)
+            cursor = self.sessions[self._busy[name]].execute(statement)
             self._answers[name] = cursor.description, cursor.description and cursor.fetchall(), None
         except psycopg.Error as error:
             self._answers[name] = None, None, f"ERROR: {error}"

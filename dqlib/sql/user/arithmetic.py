@@ -215,8 +215,8 @@ def _of_times(context: Context, sign: str, left: Typed, right: Typed) -> Typed:
 def plus_micros(context: Context, moment: Typed, micros: Typed) -> Typed:
     if context.has("dq_add_micros"):
         return context.native("dq_add_micros", moment.type, moment, micros)
-    if micros.constant is not None and micros.constant % 1000 == 0:
-        return context.native("dq_add_millis", moment.type, moment, micros.constant // 1000)
+    if micros.constant is not None and micros.constant % 10**6 == 0 and literals.fits(micros.constant // 10**6, INT):
+        return context.native("dq_add_seconds", moment.type, moment, micros.constant // 10**6)
     return replace(context.sql("timestamp_micros(unix_micros(:t) + :n)", t=moment, n=micros), type=moment.type)
 
 

@@ -42,7 +42,10 @@ def cast(context: Context, value: Typed, to: Type, *, is_try_cast: bool = False)
     if to == DATE and value.type.is_number:
         raise RuleError("a number cannot be cast to a date; to_date(cast(... as string), 'yyyyMMdd') reads 20260131")
     if not context.is_spark:
-        return _converted(context, value, to, is_try_cast)
+        converted = _converted(context, value, to, is_try_cast)
+        if to == FLOAT and value.type.family is Family.INTEGER:  # Spark may skip this cast, and then loses no digits
+            return context.failing_if(context.sql(f":n NOT BETWEEN {-(2**24)} AND {2**24}", n=value), converted)
+        return converted
     plain = Typed(_sparks(value.sql, to, is_try_cast), to)
     if to.family is Family.INTEGER and value.type.is_number and not is_try_cast and not _holds(to, value.type):
         checked = _sparks(value.sql, to, is_try_cast=True)  # Spark would wrap the number around
@@ -50,14 +53,22 @@ def cast(context: Context, value: Typed, to: Type, *, is_try_cast: bool = False)
     return plain
 
 
-def note_unread(context: Context, text: Typed, read: Expr, to: Type, way_out: str = "") -> None:
+def read_from_file(context: Context, text: Typed, to: Type, way_out: str = "") -> Typed:
+    spelling = text.type.spelling
+    read = context.sharing([text], lambda given: Typed(context.values.convert(given[0].sql, str(to), spelling), to))
+    _note_unread(context, text, read, way_out)
+    return read
+
+
+def _note_unread(context: Context, text: Typed, read: Typed, way_out: str) -> None:
+    to = read.type
     column = text.type.origin.name if text.type.origin else ""
     subject, operand = (f'"{column}"', f"`{column}`") if column else ("a text in the SQL", "...")
     ways = [f"write try_cast({operand} as {to}), which is NULL there", way_out]
     if column and text.type.is_file_text:
         ways.append("name the marker in the source's `null_value`")
     complaint = f"{subject} is not {_WORDS.get(to.family, 'a number')}; {', or '.join(filter(None, ways))}"
-    context.readings.append(Reading(_is_lost(text.sql, read), complaint))
+    context.readings.append(Reading(_is_lost(text.sql, read.sql), complaint))
 
 
 def _is_lost(before: Expr, after: Expr) -> Expr:
@@ -68,11 +79,10 @@ def _read(context: Context, text: Typed, to: Type) -> Typed:
     if text.constant is not None:
         return _literal(context, text.constant, to)
     if text.type.is_file_text:
-        read = context.values.convert(text.sql, str(to), text.type.spelling)
-    else:
-        read = _as_spark_reads(context, text.sql, to)
-    note_unread(context, text, read, to)
-    return Typed(read, to)
+        return read_from_file(context, text, to)
+    read = context.sharing([text], lambda given: Typed(_as_spark_reads(context, given[0].sql, to), to))
+    _note_unread(context, text, read, "")
+    return read
 
 
 def _literal(context: Context, text: str, to: Type) -> Typed:

@@ -15,7 +15,7 @@ from dqlib.sql.build import any_of, bracketed, one_of, sql
 from dqlib.sql.dates import ISO
 from dqlib.sql.schema import Family
 from dqlib.sql.user import literals, types
-from dqlib.sql.user.casts import cast, coerced, note_unread
+from dqlib.sql.user.casts import cast, coerced, read_from_file
 from dqlib.sql.user.context import Context, Reading, Typed, operation
 from dqlib.sql.user.types import BOOLEAN, DOUBLE, NULL, STRING, TIMESTAMP, UNKNOWN, Type
 from dqlib.sql.values import PLAIN_NUMBER
@@ -52,7 +52,8 @@ def is_among(context: Context, value: Typed, choices: Sequence[Typed]) -> Typed:
     everything = [value, *choices]
     to = met_in(everything, is_comparison=True)
     value, *choices = (_comparable(context, each, to) for each in everything)
-    if to.family is Family.FLOAT and not context.dialect.NAN_IS_GREATEST:
+    is_plain = to.family is not Family.FLOAT and all(choice.constant is not None for choice in everything[1:])
+    if not is_plain and not context.dialect.NAN_IS_GREATEST:  # Trino's IN also loses a NULL among other expressions
         return Typed(any_of(_of_one_type(context, exp.EQ, value, choice).sql for choice in choices), BOOLEAN)
     if to == STRING:
         value, *choices = (replace(text, sql=context.dialect.verbatim(text.sql)) for text in (value, *choices))
@@ -202,9 +203,7 @@ def _long_number(context: Context, text: Typed) -> Typed:
 def _read_for_order(context: Context, text: Typed, to: Type) -> Typed:
     if to == STRING or not text.type.is_file_text:
         return coerced(context, text, to)
-    read = context.values.convert(text.sql, str(to), text.type.spelling)
-    note_unread(context, text, read, to, way_out="cast it to string to compare it as text")
-    return Typed(read, to)
+    return read_from_file(context, text, to, way_out="cast it to string to compare it as text")
 
 
 def _comparable(context: Context, value: Typed, to: Type) -> Typed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -13,12 +13,13 @@ from typing import Any
 from sqlglot import exp
 
 from dqlib.errors import BEYOND_THE_ENGINE
-from dqlib.sql.build import Expr, bracketed, native
+from dqlib.sql.build import Expr, bracketed, native, printed_size, times_printed
 from dqlib.sql.user import types
 from dqlib.sql.user.types import Type
 from dqlib.sql.values import Values
 
 IS_AGGREGATE = "dq_aggregate"  # marks the call of an aggregate or a window function
+_SMALL = 24  # nodes
 _SUFFIXES = {"tinyint": "Y", "smallint": "S", "bigint": "L"}
 
 
@@ -75,6 +76,7 @@ class Context(ABC):
         self.values, self.dialect, self.now = values, values.dialect, now
         self.is_spark = self.dialect.name == "spark"  # which needs no translation, and makes its own implicit casts
         self.readings: list[Reading] = []
+        self.depth = 0  # of the lambdas that are being translated, by which their parameters are named
         self.application: Application | None = None  # while an aggregate is translated
 
     @abstractmethod
@@ -107,6 +109,30 @@ class Context(ABC):
             yield
         finally:
             self.application = outer
+
+    def sharing(self, arguments: Sequence[Typed], translate: Callable[[list[Typed]], Typed]) -> Typed:
+        """A translation in which a large argument is written once, however often it is used, if the engine can."""
+        large = {n: a for n, a in enumerate(arguments) if a.constant is None and printed_size(a.sql) > _SMALL}
+        # A lambda's body can hold no aggregate and no query.
+        is_possible = self.has("dq_let") and not any(has_aggregate(a.sql) or a.sql.find(exp.Select) for a in arguments)
+        if not large or not is_possible:
+            return translate(list(arguments))
+        self.depth += 1
+        names, first = {n: f"dq_shared_{self.depth}_{n}" for n in large}, len(self.readings)
+        result = translate(
+            [Typed(exp.Var(this=names[n]), a.type) if n in large else a for n, a in enumerate(arguments)]
+        )
+        self.depth -= 1
+        values = {names[n]: argument.sql for n, argument in large.items()}
+        for number, reading in enumerate(self.readings[first:], first):
+            conditions = tuple(_substituted(condition, values) for condition in reading.reached_if)
+            self.readings[number] = replace(reading, fails=_substituted(reading.fails, values), reached_if=conditions)
+        if all(times_printed(result.sql, name) <= 2 for name in values):
+            return Typed(_substituted(result.sql, values), result.type)
+        body = result.sql
+        for name, value in values.items():
+            body = self.dialect.function("dq_let", exp.Var(this=name), value, body)
+        return Typed(body, result.type)
 
     def typed(self, argument: Argument) -> Typed:
         if isinstance(argument, Typed):
@@ -151,3 +177,18 @@ def listed(values: Sequence[Typed]) -> Typed:
         return values[0]
     halves = values[: len(values) // 2], values[len(values) // 2 :]
     return Typed(native(":a, :b", *(listed(half).sql for half in halves)), types.UNKNOWN)
+
+
+def outside_subqueries(tree: Expr) -> list[Expr]:
+    return list(tree.walk(prune=lambda node: isinstance(node, exp.Query)))
+
+
+def has_aggregate(tree: Expr) -> bool:
+    return any(node.meta.get(IS_AGGREGATE) for node in outside_subqueries(tree))
+
+
+def _substituted(tree: Expr, values: Mapping[str, Expr]) -> Expr:
+    def value_of(node: Expr) -> Expr:
+        return bracketed(values[node.name].copy()) if isinstance(node, exp.Var) and node.name in values else node
+
+    return tree.transform(value_of)

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from dqlib.errors import RuleError, unsupported
 from dqlib.sql.build import Expr, all_of, any_of, is_null, is_true, native, negated, sql
+from dqlib.sql.dialects import MissingTemplate
 from dqlib.sql.schema import Family, folded
 from dqlib.sql.user import arithmetic, comparisons, literals, types
 from dqlib.sql.user.casts import cast, coerced
@@ -27,7 +28,11 @@ IS_DECLARATION = "dq_declaration"  # marks that name before the arrow
 _Part = TypeVar("_Part")
 _APPLIED = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
 _CALLS = (exp.Anonymous, exp.AnonymousAggFunc)
-_BITWISE: dict[type[Expr], tuple[str, str]] = {exp.BitwiseAnd: ("&", "and"), exp.BitwiseOr: ("|", "or"), exp.BitwiseXor: ("^", "xor")}
+_BITWISE: dict[type[Expr], tuple[str, str]] = {
+    exp.BitwiseAnd: ("&", "and"),
+    exp.BitwiseOr: ("|", "or"),
+    exp.BitwiseXor: ("^", "xor"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Expressions(Context):
     def __init__(self, values: Values, now: datetime, written: int) -> None:
         """`written` is the number of nodes in the user's SQL."""
         super().__init__(values, now)
-        self._written_nodes, self._lambdas = written, 0
+        self._written_nodes = written
 
     @abstractmethod
     def column(self, node: exp.Column) -> Typed: ...
@@ -139,9 +144,10 @@ class Expressions(Context):
                 raise unsupported(f"a cast from {value.type} to {node.args['to'].sql('spark').lower()}")
         if to.name == "decimal" and not 0 <= to.scale <= to.precision <= types.MOST_DIGITS:
             raise RuleError(f"there is no type {to}")
-        return (
-            value if to == value.type and to.items else cast(self, value, to, is_try_cast=bool(node.args.get("safe")))
-        )
+        if to == value.type and to.items:
+            return value
+        is_try_cast = bool(node.args.get("safe"))
+        return self.sharing([value], lambda given: cast(self, given[0], to, is_try_cast=is_try_cast))
 
     def _compared(self, operator: type[Expr], left: Expr, right: Expr, names: Names) -> Typed:
         if not isinstance(left, exp.Tuple) or operator not in (exp.EQ, exp.NEQ):
@@ -182,8 +188,12 @@ class Expressions(Context):
         found, is_negated, above = self.is_in_query(values, query), False, node.parent
         while isinstance(above, exp.Paren | exp.Not | exp.Connector):
             is_negated, above = is_negated != isinstance(above, exp.Not), above.parent
+        if is_negated and values[1:] and self.dialect.NULL_SPOILS_A_ROW:
+            raise unsupported("NOT IN with several columns")
         if self.is_spark or isinstance(above, exp.Where | exp.Having | exp.Join):
             return found
+        if any(value.constant is None and not value.sql.find(exp.Column) for value in values):  # it may be NULL
+            raise unsupported("IN with a computed constant before a query")
         return Typed(sql("COALESCE(:found, :otherwise)", found=found.sql, otherwise=is_negated), BOOLEAN)
 
     def _is(self, node: Expr, names: Names) -> Typed:
@@ -258,9 +268,9 @@ class Expressions(Context):
     def _lambda_for(self, node: Expr, names: Names, given: Sequence[Type], result: Type | None) -> Typed:
         if given and len(node.expressions) > len(given):
             raise RuleError("a lambda in the SQL has too many parameters")
-        self._lambdas += 1
+        self.depth += 1
         parameters = [
-            Typed(exp.Var(this=f"{VARIABLE}_{self._lambdas}_{n}"), UNKNOWN) for n in range(len(node.expressions))
+            Typed(exp.Var(this=f"{VARIABLE}_{self.depth}_{n}"), UNKNOWN) for n in range(len(node.expressions))
         ]
         values = [
             replace(parameter, type=kind) for parameter, kind in zip(parameters, given, strict=False)
@@ -270,7 +280,7 @@ class Expressions(Context):
         bound = {folded(name.name): value for name, value in zip(node.expressions, values, strict=True)}
         body = self.value(node.this, replace(names, values={**names.values, **bound}))
         body = coerced(self, body, result) if result else body
-        self._lambdas -= 1
+        self.depth -= 1
         declared = listed(parameters).sql.copy()
         for name in declared.find_all(exp.Var):
             name.meta[IS_DECLARATION] = True
@@ -333,7 +343,12 @@ class Expressions(Context):
                 [p for pair in zip(map(self.typed, labels), arguments, strict=True) for p in pair],
             )
         with self.applying(application):
-            return called(self, name, arguments)
+            try:
+                return called(self, name, arguments)
+            except MissingTemplate:
+                if names.is_ours:
+                    raise
+                raise unsupported(f"the function {name}") from None
 
     def _feeding_other_rows(self, translate: Callable[[], _Part]) -> _Part:
         first, result = len(self.readings), translate()

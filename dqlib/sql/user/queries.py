@@ -15,6 +15,8 @@ from dqlib.sql.user.casts import coerced
 from dqlib.sql.user.context import Reading, Typed, listed
 from dqlib.sql.user.expressions import Expressions
 from dqlib.sql.user.functions import collections
+from dqlib.sql.user.functions.registry import whole_number
+from dqlib.sql.user.literals import MICROS_IN
 from dqlib.sql.user.pivots import without_pivot
 from dqlib.sql.user.scopes import Relation, Scope, Unreadable
 from dqlib.sql.user.types import BOOLEAN, OPAQUE, UNKNOWN, Type
@@ -156,7 +158,7 @@ class Translator(Expressions):
 
     def _as_offset(self, offset: Typed, key: Typed) -> Typed:
         if key.type == types.DATE and offset.type == types.INT:
-            return self.sql("INTERVAL 1 DAY * :days", days=offset)
+            return self.typed(whole_number(offset, "an offset") * MICROS_IN["day"])
         if offset.type == types.MONTHS or offset.type.is_interval != (key.type.family is Family.TIME):
             raise unsupported(f"a window's range of {offset.type} over {key.type}")
         return offset
@@ -245,6 +247,9 @@ class Translator(Expressions):
             values = comparisons.sort_keys(self, value_of(ordered.this))
             if is_range and values[0].type.family is Family.TIME and not self.is_spark:  # intervals are microseconds
                 values = [self.sql("unix_micros(:t)", t=values[0])]
+            elif is_range and values[0].type.family is Family.INTEGER and not self.is_spark:  # Spark's may wrap around
+                limit = 2 ** (types.INTEGER_BITS[values[0].type.name] - 2)
+                values = [self.failing_if(self.sql(f":n NOT BETWEEN {-limit} AND {limit}", n=values[0]), values[0])]
             direction = {key: ordered.args.get(key) for key in ("desc", "nulls_first")}
             keys += [exp.Ordered(this=self._key(value), **direction) for value in values[: 1 if is_range else None]]
         return exp.Order(expressions=keys)

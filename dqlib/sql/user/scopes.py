@@ -10,7 +10,7 @@ from sqlglot import exp
 from dqlib.errors import RuleError
 from dqlib.sql.build import Expr, all_of, select, sql
 from dqlib.sql.schema import Table
-from dqlib.sql.user.context import IS_AGGREGATE, Reading, Typed
+from dqlib.sql.user.context import Reading, Typed, has_aggregate, outside_subqueries
 from dqlib.sql.user.expressions import IS_DECLARATION, VARIABLE
 
 
@@ -59,16 +59,16 @@ class Scope:
         aliases = _aliases(reading.fails)
         only = self.relation(next(iter(aliases))) if len(aliases) == 1 else None
         conditions = [condition for condition in reading.reached_if if not _has_variable(condition)]
-        if _has_aggregate(reading.fails):
+        if has_aggregate(reading.fails):
             counted = self._groups(all_of([reading.fails, *conditions]), query)
         elif only and not only.is_correlated and not reading.fails.find(exp.Select):
-            own = [c for c in conditions if _aliases(c) <= aliases and not _has_aggregate(c) and not c.find(exp.Select)]
+            own = [c for c in conditions if _aliases(c) <= aliases and not has_aggregate(c) and not c.find(exp.Select)]
             test = all_of([*own, reading.fails])
             if only.table:
                 return Unreadable(reading.complaint, only.table, unqualified(test))
             counted = exp.select(sql("COUNT(*)")).from_(only.node.copy()).where(test)
         else:
-            test = all_of([*(condition for condition in conditions if not _has_aggregate(condition)), reading.fails])
+            test = all_of([*(condition for condition in conditions if not has_aggregate(condition)), reading.fails])
             counted = self._rows(test, query)
         ctes = {name: cte for scope in reversed(list(self.outwards())) for name, (cte, _) in scope.ctes.items()}
         counted.set("with_", exp.With(expressions=[cte.copy() for cte in ctes.values()]) if ctes else None)
@@ -93,22 +93,14 @@ class Scope:
 
 def unqualified(tree: Expr) -> Expr:
     """The tree without the table's name before the columns outside its subqueries."""
-    for node in _outside_subqueries(tree):
+    for node in outside_subqueries(tree):
         if isinstance(node, exp.Column):
             node.set("table", None)
     return tree
 
 
-def _outside_subqueries(tree: Expr) -> list[Expr]:
-    return list(tree.walk(prune=lambda node: isinstance(node, exp.Query)))
-
-
 def _aliases(tree: Expr) -> set[str]:
-    return {node.table for node in _outside_subqueries(tree) if isinstance(node, exp.Column) and node.table}
-
-
-def _has_aggregate(tree: Expr) -> bool:
-    return any(node.meta.get(IS_AGGREGATE) for node in _outside_subqueries(tree))
+    return {node.table for node in outside_subqueries(tree) if isinstance(node, exp.Column) and node.table}
 
 
 def _has_variable(tree: Expr) -> bool:

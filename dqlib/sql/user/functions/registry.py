@@ -8,7 +8,7 @@ else the function's definition, and refuses a function that has neither.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from sqlglot import exp
@@ -74,20 +74,21 @@ def called(context: Context, name: str, arguments: Sequence[Typed]) -> Typed:
     if not function.is_aggregate and context.application:  # as within the definition of an aggregate
         with context.applying(None):
             return called(context, name, arguments)
-    prepared = _prepared(context, name, function, arguments)
-    if not function.result:
-        assert callable(function.definition)
-        value = function.definition(context, *prepared)
-    else:
-        result = _result_of(function, prepared)
-        value = (
-            as_written(context, name, result, *prepared)
-            if context.is_spark
-            else _translated(context, function, prepared, result)
-        )
+    prepared, compute = _prepared(context, name, arguments), partial(_computed, context, name, function)
+    value = compute(prepared) if function.is_aggregate else context.sharing(prepared, compute)
     if any(argument.type.is_file_text for argument in arguments):
         return replace(value, type=value.type.cut_from_file_text())
     return value
+
+
+def _computed(context: Context, name: str, function: Function, arguments: Sequence[Typed]) -> Typed:
+    if not function.result:
+        assert callable(function.definition)
+        return function.definition(context, *arguments)
+    result = _result_of(function, arguments)
+    if context.is_spark:
+        return as_written(context, name, result, *arguments)
+    return _translated(context, function, arguments, result)
 
 
 def as_written(context: Context, name: str, result: Type, *arguments: Typed) -> Typed:
@@ -133,11 +134,11 @@ def _parameters_for(name: str, arguments: int) -> list[str]:
     return parameters
 
 
-def _prepared(context: Context, name: str, function: Function, arguments: Sequence[Typed]) -> list[Typed]:
+def _prepared(context: Context, name: str, arguments: Sequence[Typed]) -> list[Typed]:
     parameters = _parameters_for(name, len(arguments))
     given = list(arguments)
     for parameter in parameters[len(arguments) :]:
-        if "=" in parameter and not (context.is_spark and function.result):
+        if "=" in parameter and not (context.is_spark and FUNCTIONS[name].result):
             given.append(context.sql(parameter.partition("=")[2]))
     kinds = (parameter.partition("=")[0].rstrip("?") for parameter in parameters)
     return [_fitted(context, name, argument, kind) for argument, kind in zip(given, kinds, strict=False)]

@@ -23,7 +23,7 @@ primitive("split_at_text", "string, string -> array<string>")
 
 define("length/len/char_length/character_length ascii octet_length", "string -> int")
 define("bit_length", "string -> int", "octet_length(:a) * 8")
-define("lower/lcase md5 sha1/sha soundex base64 url_decode url_encode", "string -> string")
+define("md5 sha1/sha soundex base64 url_decode url_encode", "string -> string")
 define("mask parse_url format_string/printf", "string, any... -> string")
 define("crc32", "string -> bigint")
 define("luhn_check", "string -> boolean")
@@ -63,6 +63,12 @@ define(
     """CASE WHEN :c IS NULL THEN 0 WHEN :a IS NULL OR :b IS NULL THEN NULL WHEN :c < 1 THEN 0 WHEN length(:a) = 0 THEN 1
             ELSE coalesce(nullif(instr(substring(:b, :c), :a), 0) + :c - 1, 0) END""",
 )
+
+
+@defining("lower/lcase", "string -> string")
+def _lower(context: Context, text: Typed) -> Typed:
+    """For an engine that may not know the two letters that Java treats specially."""
+    return context.failing_if(context.sql(":a RLIKE '[İΣ]'", a=text), context.native("dq_lower", STRING, text))
 
 
 @defining("upper/ucase", "string -> string")

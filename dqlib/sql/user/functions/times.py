@@ -159,13 +159,14 @@ def _part(context: Context, field: Typed, value: Typed) -> Typed:
     if definition is None:
         raise RuleError(f"a time has no field {name[:60]}")
     value = coerced(context, value, TIMESTAMP) if value.type in (STRING, types.NULL) else value
+    kind = types.decimal(8, 6) if "DECIMAL" in definition else INT
+    if value.type.is_interval and kind == INT and definition not in ("day(:t)", "year(:t)"):
+        kind = Type("tinyint")
     if context.is_spark:
-        return as_written(context, "date_part", types.decimal(8, 6) if "DECIMAL" in definition else INT, field, value)
+        return as_written(context, "date_part", kind, field, value)
     if value.type in (types.DAYS, types.SECONDS) and definition in _INTERVAL_PARTS:
-        kind = INT if definition == "day(:t)" else Type("tinyint")
-        return replace(
-            cast(context, context.sql(_INTERVAL_PARTS[definition], t=replace(value, type=BIGINT)), INT), type=kind
-        )
+        part = context.sql(_INTERVAL_PARTS[definition], t=replace(value, type=BIGINT))
+        return replace(cast(context, part, INT), type=kind)
     if value.type.family is not Family.TIME:
         raise unsupported(f"the {name} of {value.type}")
     return context.sql(definition, t=value)
@@ -175,11 +176,12 @@ def _with_unit(context: Context, name: str, unit: str, result: Type, *arguments:
     return as_written(context, name, result, Typed(exp.Var(this=unit.upper()), UNKNOWN), *arguments)
 
 
-@defining("timestampadd", "string, int, timestamp")
+@defining("timestampadd", "string, int, time")
 def _added(context: Context, name: Typed, count: Typed, moment: Typed) -> Typed:
     unit = _unit(name, (*MICROS_IN, *MONTHS_IN), "timestampadd")
+    moment = coerced(context, moment, TIMESTAMP) if moment.type == DATE else moment
     if context.is_spark:
-        return _with_unit(context, "timestampadd", unit, TIMESTAMP, count, moment)
+        return _with_unit(context, "timestampadd", unit, moment.type, count, moment)
     if unit in MONTHS_IN:
         return context.sql(":t + INTERVAL 1 MONTH * (:n * :size)", t=moment, n=count, size=MONTHS_IN[unit])
     return plus_micros(context, moment, context.sql("CAST(:n AS BIGINT) * :size", n=count, size=MICROS_IN[unit]))
