@@ -44,13 +44,23 @@ class Database:
             self.execute(f"INSERT INTO {name} VALUES {values}")
         return name
 
+    @contextmanager
+    def opened(self, table):
+        """An engine, and the table of this name as its source."""
+        warehouse = Warehouse("test", Connection(**self.settings))
+        try:
+            yield warehouse.engine(), open_in(warehouse, SourceSettings(connection="test", table=table))
+        finally:
+            warehouse.close()
+
     def evaluate(self, data, rules, references=None, history=(), now=None, **options):
-        """As dqlib.evaluate."""
+        """As dqlib.evaluate, which here also takes the names of tables."""
         warehouse = Warehouse("test", Connection(**self.settings))
         tables = {"primary": data, **(references or {})}
         try:
             sources = {
-                a: open_in(warehouse, SourceSettings(connection="test", table=self.put(t))) for a, t in tables.items()
+                a: open_in(warehouse, SourceSettings(connection="test", table=t if isinstance(t, str) else self.put(t)))
+                for a, t in tables.items()
             }
             result, ruleset = (
                 Result.begin("test", "", as_of=now),

@@ -216,4 +216,4 @@ class DuckDBEngine(Engine):
                 raise DqlibError(f"DuckDB stopped: {str(error).splitlines()[0]}") from None
             if "regex timed out" in str(error):
                 raise QueryError("the pattern backtracks for too long on a value; simplify it") from None
-            raise_alone(QueryError.while_running(type(error).__name__, str(error)))
+            raise_alone(QueryError.while_running(type(error).__name__, str(error).partition("\n")[0]))

@@ -73,7 +73,7 @@ def _strings(subject: Subject, column: Column, texts: list[str]) -> tuple[Expr, 
     )
     text, *literals = map(subject.dialect.verbatim, (values.text(column), *map(exp.convert, forms)))
     if (subject.rule.tag("ignoreCase") or "").lower() == "true":
-        return sql("LOWER(:text)", text=text), [sql("LOWER(:text)", text=literal) for literal in literals]
+        return subject.dialect.lower(text), list(map(subject.dialect.lower, literals))
     return text, literals
 
 

@@ -76,8 +76,13 @@ def meeting(
     try:
         with DuckDBEngine() as engine:
             engine.attach(table, source, [column.id for column in table.columns])
-            where = Binder({"primary": table}, Values(engine.dialect), settings.now).condition(settings.filter).tree
-            return sorted(row[0] for row in engine.rows(select([exp.column(table.columns[-1].id)], table.view, where)))
+            where = Binder({"primary": table}, Values(engine.dialect), settings.now).condition(settings.filter)
+            for unreadable in where.unreadable:
+                if not unreadable.table or engine.rows(select([exp.true()], table.view, unreadable.rows).limit(1)):
+                    raise SourceError(f"the filter of {name}: in some partitions {unreadable.complaint}")
+            return sorted(
+                row[0] for row in engine.rows(select([exp.column(table.columns[-1].id)], table.view, where.tree))
+            )
     except RuleError as error:
         known = ", ".join(keys) or "none"
         raise SourceError(f"the filter of {name} may use only its partition columns ({known}): {error}") from None

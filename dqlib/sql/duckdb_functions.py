@@ -39,7 +39,6 @@ FUNCTIONS = {
     **primitives("covar_pop covar_samp", 2),
     "dq_let": "LIST_TRANSFORM([:b], lambda :a: :c)[1]",
     # Types
-    "dq_failing_if": "CASE WHEN :a THEN ERROR(:c) ELSE :b END",
     "dq_double_as_text": _AS_JAVA_PRINTS,
     "dq_float_as_text": _AS_JAVA_PRINTS,
     # Numbers
@@ -75,8 +74,8 @@ FUNCTIONS = {
     "dq_extract_matches": "LIST_TRANSFORM(REGEXP_EXTRACT_ALL(:a, :b, :c), lambda dq_it: COALESCE(dq_it, ''))",
     "dq_split_at_matches": "REGEXP_SPLIT_TO_ARRAY(:a, :b)",
     "dq_is_json": "JSON_VALID(:a)",
-    "dq_json_type": "TRY(JSON_TYPE(:a, :b))",
-    "dq_json_text": "TRY(JSON_EXTRACT_STRING(:a, :b))",
+    "dq_json_type": "CASE WHEN JSON_VALID(:a) THEN JSON_TYPE(:a, :b) END",
+    "dq_json_text": "CASE WHEN JSON_VALID(:a) THEN JSON_EXTRACT_STRING(:a, :b) END",
     # Times
     "dayofyear": "DAYOFYEAR(:a)",
     "dayofweek": "(DAYOFWEEK(:a) + 1)",

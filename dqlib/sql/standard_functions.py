@@ -31,6 +31,7 @@ FUNCTIONS = {
     "trim": "TRIM(BOTH :a FROM :b)",
     "ltrim": "TRIM(LEADING :a FROM :b)",
     "rtrim": "TRIM(TRAILING :a FROM :b)",
+    "dq_failing_if": "CASE WHEN CAST(CASE WHEN :a THEN :c END AS INTEGER) IS NULL THEN :b END",  # :c is no number
     "dq_join": "(:a || :b)",
     "dq_like": "(:a LIKE :b ESCAPE :c)",
     "dq_count_rows": "COUNT(*)",

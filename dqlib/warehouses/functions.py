@@ -71,7 +71,6 @@ _WITH_MICROS = (
 REDSHIFT = {
     **{name: text for name, text in standard_functions.FUNCTIONS.items() if not name.endswith("_with_default")},
     **calls("md5 octet_length"),
-    "dq_failing_if": "CASE WHEN CAST(CASE WHEN :a THEN :c END AS INTEGER) IS NULL THEN :b END",
     "dq_boolean_as_text": "CASE WHEN :a THEN 'true' WHEN NOT :a THEN 'false' END",
     "dq_date_as_text": "TO_CHAR(:a, 'YYYY-MM-DD')",
     "dq_isnan": "(:a = CAST('NaN' AS DOUBLE PRECISION))",

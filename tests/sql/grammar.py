@@ -125,7 +125,7 @@ GRAMMAR = {
         | <truth> and <truth> | <truth> or <truth> | (<scalar>) like <wildcards> | (<text>) not like <wildcards>
         | (<text>) ilike <wildcards> | (<text>) like any ('a%', <wildcards>) | (<text>) not like all ('%o%', '_')
         | (<text>) like '%/_%' escape '/' | like(<text>, <wildcards>) | ilike(<text>, 'é%') | (<scalar>) rlike <regex>
-        | regexp(<text>, <regex>) | regexp_like(<text>, <regex>) | startswith(<text>, <piece>) | endswith(<text>, <piece>)
+        | rlike(<text>, <regex>) | regexp(<text>, <regex>) | regexp_like(<text>, <regex>) | startswith(<text>, <piece>) | endswith(<text>, <piece>)
         | contains(<text>, <piece>) | isnan(<number>) | <cast>(<number> as boolean) | boolean(<text>)
         | array_contains(<ints>, <number>) | array_contains(<texts>, <piece>) | arrays_overlap(<ints>, <ints>)
         | exists(<ints>, x -> x > <int>) | forall(<ints>, x -> x > 0) | map_contains_key(mp, <text>) | <either truth>""",
@@ -144,7 +144,8 @@ GRAMMAR = {
     "texts": (
         "split(s, ',') | map_keys(mp)",
         """split(<text>, <regex>) | split(<text>, '') | regexp_extract_all(<text>, <regex>, 0) | array(<text>, <scalar>)
-        | regexp_extract_all(<text>, '([a-z])([0-9])?', 2) | sort_array(<texts>) | cast(<ints> as array<string>)""",
+        | map_keys(mp) | regexp_extract_all(<text>, '([a-z])([0-9])?', 2)
+        | sort_array(<texts>) | cast(<ints> as array<string>)""",
     ),
     "span": ("interval 36 hours | interval '1' day", "<days> | <clock> | (<timestamp> - <moment>) | (<date> - <date>)"),
     "days": ("interval 1 day | interval -30 days | interval '2' week | interval '3 days'", ""),
@@ -263,6 +264,8 @@ QUERIES = """select <aggregate> v from primary
 
 # They have no fixed answer, and tests of their own.
 UNSTEADY = {"now", "current_timestamp", "current_date", "curdate", "localtimestamp"}
+# Their definitions refuse them elsewhere.
+ONLY_ON_SPARK = {"approx_count_distinct", "approx_percentile", "percentile_approx", "regexp_instr", "binary"}
 
 _NAME = re.compile(r"<(either [a-z]+|day text|(?!string)[a-z]+)>")
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dqlib.errors import TOO_LARGE, RuleError, unsupported
-from dqlib.sql.build import Expr, all_of, is_null, is_present, native, only_if, sql, try_cast
+from dqlib.sql.build import Expr, all_of, bracketed, is_null, is_present, native, only_if, sql, try_cast
 from dqlib.sql.schema import Family
 from dqlib.sql.user import literals, types
 from dqlib.sql.user.context import Context, Reading, Typed
@@ -187,6 +187,7 @@ def _number(context: Context, value: Typed, to: Type, is_try_cast: bool) -> Type
     if value.constant is not None and to == DOUBLE and source.family is not Family.FLOAT:
         return replace(context.literal(float(value.constant), to), is_literal=False)
     if isinstance(value.constant, int) and to.name in ("int", "bigint") and literals.fits(value.constant, to):
+        number = bracketed(exp.convert(value.constant))
         return Typed(number if to.name == "int" else dialect.cast(number, "bigint"), to, value.constant)
     if to.family is Family.FLOAT:
         if source.family is Family.DECIMAL and (source.precision > 15 or to == FLOAT):  # or it is rounded twice

@@ -17,6 +17,7 @@ _TEXTS = types.array_of(STRING)
 _JSON_PATH = re.compile(r"\$(?:\.[A-Za-z_][A-Za-z0-9_]*|\[[0-9]+\]|\['[A-Za-z0-9_ .-]+'\])*")
 # Spark's parser takes single quotes, line breaks inside strings, and anything after the value.
 _LENIENT_JSON = r"""\A\s*[{\[](?s:.*)(?:'|[\x00-\x1f]|[}\]]\s*[^\s,}\]])"""
+_WITH_JAVAS_EXPONENT = r"[:,\[]-?(?:[0-9]{8,}\.|0\.000|[0-9.]+e)"
 
 primitive("is_json", "string -> boolean")
 primitive("json_type", "string, string -> string")
@@ -132,16 +133,23 @@ def _json_value(context: Context, text: Typed, path: Typed) -> Typed:
     steps = written_text(path, "a path")
     if not _JSON_PATH.fullmatch(steps):
         raise unsupported("a JSON path with other steps than .name and [0]")
+    ours = re.sub(r"\['([^']*)'\]", r'."\1"', steps)
     found = context.sql(
         """CASE dq_json_type(:text, :path) WHEN 'DOUBLE' THEN CAST(CAST(dq_json_text(:text, :path) AS DOUBLE) AS STRING)
            WHEN 'NULL' THEN :null ELSE dq_json_text(:text, :path) END""",
         text=text,
-        path=re.sub(r"\['([^']*)'\]", r'."\1"', steps),
+        path=ours,
         null=context.typed("null") if steps.endswith("]") and not steps.endswith("']") else context.null(STRING),
     )
-    return context.failing_if(
-        context.sql("NOT dq_is_json(:text) AND :text RLIKE :odd", text=text, odd=_LENIENT_JSON), found
-    )
+    is_odd = """NOT dq_is_json(:text) AND :text RLIKE :lenient
+                OR dq_json_type(:text, :path) IN ('OBJECT', 'ARRAY') AND dq_json_text(:text, :path) RLIKE :number"""
+    arguments: dict[str, Typed | str] = {
+        "text": text,
+        "path": ours,
+        "lenient": _LENIENT_JSON,
+        "number": _WITH_JAVAS_EXPONENT,
+    }
+    return context.failing_if(context.sql(is_odd, **arguments), found)
 
 
 define("json_array_length", "string -> int")
