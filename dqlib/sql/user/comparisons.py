@@ -110,6 +110,8 @@ def _of_alternatives(values: Sequence[Typed]) -> Type | None:
     others = [value for value in present if not value.type.is_file_text]
     if len(columns) == 1 and all(value.constant is not None and value.type == STRING for value in others):
         return columns[0]
+    if others and all(value.type == BOOLEAN for value in others):
+        return BOOLEAN
     filled = [kind for kind in columns if kind.spelling.holds is not Family.TEXT]
     holds = {kind.spelling.holds for kind in filled} | {_holds(value) for value in others}
     spellings = {(kind.spelling.decimal, kind.spelling.date_format) for kind in filled}

@@ -63,7 +63,7 @@ define("count_if", "boolean -> bigint", "count(if(:a, 1, NULL))")
 define("bool_and/every", "boolean -> boolean", _plainly("dq_bool_and"))
 define("bool_or/some/any", "boolean -> boolean", _plainly("dq_bool_or"))
 for _name in ("bit_and", "bit_or", "bit_xor"):
-    define(_name, "any -> first", _plainly(f"dq_{_name}"))
+    define(_name, "integer -> first", _plainly(f"dq_{_name}"))
 define("mode", "any -> first", _plainly("dq_mode"))
 define("covar_pop", "double, double -> double", _plainly("dq_covar_pop"))
 define("covar_samp", "double, double -> double", _plainly("dq_covar_samp"))

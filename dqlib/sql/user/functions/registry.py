@@ -1,9 +1,9 @@
 """How a function is defined, and what happens when it is called.
 
 A signature such as "string, int, int=5, string? -> string" gives the parameters and the result. A parameter is a type,
-"number", "time", "array", "map", "lambda" or "any"; it may have a default, be optional (?), or repeat (...). Spark gets
-the call as it was written, with only its text read. Another engine gets its dialect's template of the same name, or
-else the function's definition, and refuses a function that has neither.
+"number", "integer", "time", "array", "map", "lambda" or "any"; it may have a default, be optional (?), or repeat (...).
+Spark gets the call as it was written, with only its text read. Another engine gets its dialect's template of the same
+name, or else the function's definition, and refuses a function that has neither.
 """
 
 from collections.abc import Callable, Sequence
@@ -152,6 +152,8 @@ def _fitted(context: Context, name: str, argument: Typed, parameter: str) -> Typ
         return argument
     if parameter == "number":
         return coerced(context, argument, DOUBLE) if kind == NULL else as_number(context, argument)
+    if parameter == "integer":
+        return argument if kind.family is Family.INTEGER else _fitted(context, name, argument, "bigint")
     if parameter == "time":
         return argument if kind.family is Family.TIME else _fitted(context, name, argument, "timestamp")
     if parameter in ("array", "map"):
