@@ -37,6 +37,14 @@ def some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(texts: Sequence[str], most: int = 5) -> str:
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if texts[most:] else "")
+
+
+def some_names(names: Iterable[str]) -> str:
+    return listed([f'"{name}"' for name in names])
+
+
 def figure(value: float) -> str:
     if value == 0 or 1e-4 <= abs(value) < 1e16:
         digits = 2 if abs(value) >= 10 else 4 if abs(value) >= 0.01 else 6

@@ -95,7 +95,9 @@ class Plan:
 def column_ids(table: Table, trees: Iterable[Expr]) -> list[str]:
     """The table's columns that the trees use; at least one, since rows cannot be counted without."""
     used = {column.name for tree in trees for column in tree.find_all(exp.Column)}
-    return [name for name in (*table.ids, *table.number_ids.values()) if name in used] or table.ids[:1]
+    return [name for name in (*table.ids, *table.nanos_ids, *table.number_ids.values()) if name in used] or table.ids[
+        :1
+    ]
 
 
 def trees_of(measure: Measure) -> Iterator[Expr]:

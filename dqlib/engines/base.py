@@ -113,4 +113,5 @@ def wanted_of(table: Table, ids: Iterable[str]) -> list[Wanted | AsNumber]:
     numbers = {column.id: number for number, column in enumerate(table.columns)}
     places: dict[str, Wanted | AsNumber] = {name: AsNumber(numbers[of]) for of, name in table.number_ids.items()}
     places |= {**numbers, table.malformed_id: "malformed", table.fingerprint_id: "row"}
+    places |= {name: number for number, name in enumerate(table.nanos_ids, len(table.columns))}
     return [places[name] for name in ids]

@@ -39,6 +39,7 @@ def _passes(evaluation: Evaluation, plan: Plan, dialect: Dialect) -> Iterator[st
     for table in evaluation.sources:
         names |= {column.id: column.name for column in table.columns}
         names |= {number: f"{names[column]} (if a simple number)" for column, number in table.number_ids.items()}
+        names |= {column.nanos_id: f"{column.name} (nanoseconds)" for column in table.columns}
         names |= {table.view: table.alias, f"{table.view}_narrow": f"{table.alias} (kept)"}
         names |= {table.malformed_id: "(malformed row)", table.fingerprint_id: "(hash of the row)"}
 

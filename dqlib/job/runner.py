@@ -91,7 +91,9 @@ class _Run:
             table = evaluation.table
             with about_option("dedupe"):  # before the scan, which may be long
                 keys = [list(map(table.column, names)) for names in dataset.dedupe or ()]
-            kept = [column for column in table.ids if column != table.fingerprint_id or dataset.dedupe is not None]
+            kept = [column for column in table.ids if column != table.fingerprint_id]
+            if dataset.dedupe is not None:
+                kept = [*table.ids, *table.nanos_ids]
             judged = result.model_copy(deep=True)  # verdicts count once they are all there, and about one table
             with reporting(name, "checking", engine.progress):
                 evaluation.run(engine, judged, keep_rows=kept if needs_rows else ())

@@ -74,14 +74,14 @@ class Flags:
     def data_columns(self) -> list[Column]:
         """Without the flags of an earlier run, as in a quarantine that is checked again."""
         ours = {folded(name) for name in (PASSED, FAILED, SKIPPED, RESULT, MALFORMED)}
-        return [column for column in self.table.columns if folded(column.name) not in ours]
+        return [column.as_read() for column in self.table.columns if folded(column.name) not in ours]
 
     def data(self, as_text: bool = False) -> list[Expr]:
         """The values as they were read, under their own names."""
         values = self.evaluation.context.values
         return [
             exp.alias_(
-                values.key(column) if as_text and "<" in column.type else values.stored(column),
+                values.sql_key(column) if as_text and "<" in column.type else values.stored(column),
                 column.name,
                 quoted=True,
             )

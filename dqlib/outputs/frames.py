@@ -28,7 +28,7 @@ def arrow_rows(evaluation: Evaluation, data: Any) -> Any:
     source = evaluation.sources[table]
     assert isinstance(source, ArrowSource)
     with DuckDBEngine(keeps_order=True) as engine:
-        engine.attach(table, source, table.ids)
+        engine.attach(table, source, [*table.ids, *table.nanos_ids])
         flags.load_references(engine, keep=True)
         # Joins shuffle the rows, so they are numbered first.
         numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)

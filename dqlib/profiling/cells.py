@@ -13,7 +13,7 @@ from sqlglot import exp
 from dqlib.planner import grouped
 from dqlib.sql.build import Expr, one_of, only_if, select, sql, try_cast
 from dqlib.sql.schema import NUMERIC, Column, Family, Spelling, Table
-from dqlib.sql.values import Values
+from dqlib.sql.values import Values, is_finer_than_sql
 
 VIEW = "dq_cells"
 WIDTH = 64  # columns in one pass: a cell is found by trying each column's number
@@ -43,6 +43,13 @@ def spelling_of(column: Column) -> Spelling:
 def _as_text(values: Values, column: Column) -> Expr:
     if column.family is Family.TEXT:
         return values.of(column)
+    if column.family is Family.TIME and is_finer_than_sql(column):
+        return sql(
+            """CASE WHEN :nanos = 0 THEN CAST(:time AS STRING)
+               ELSE DATE_FORMAT(:time, 'yyyy-MM-dd HH:mm:ss.SSSSSS') || LPAD(CAST(:nanos AS STRING), 3, '0') END""",
+            time=values.time(column),
+            nanos=values.nanos(column),
+        )
     value = values.key(column)
     if column.family is Family.FLOAT:  # -0.0 is 0.0
         value = sql("CASE WHEN :value = 0 THEN ABS(:value) ELSE :value END", value=value)

@@ -28,7 +28,9 @@ class Profiler:
     def __init__(self, engine: Engine, source: Source, name: str, show_values: Collection[str] = ()) -> None:
         """`show_values` names columns whose values the user wants to see; "*" stands for all."""
         self.engine, self.source, self.name, self.values = engine, source, name, Values(engine.dialect)
-        self.table = Table.of("primary", 0, source.columns, source.is_text, source.files)
+        self.table = Table.of(
+            "primary", 0, [column.as_read() for column in source.columns], source.is_text, source.files
+        )
         try:
             asked = self.table.columns if "*" in show_values else map(self.table.column, show_values)
             self.shown = {column.name for column in asked}
@@ -74,7 +76,8 @@ class Profiler:
     def _measure(self, shapes: bool, keep: bool) -> Profile:
         table, numbered = self.table, list(enumerate(self.table.columns))
         keep = keep or not table.is_text or len(numbered) > cells.WIDTH
-        self.engine.load(table, self.source, table.ids, keep=keep and not self.source.is_cheap_to_reread)
+        ids = [*table.ids, *table.nanos_ids]
+        self.engine.load(table, self.source, ids, keep=keep and not self.source.is_cheap_to_reread)
         counted, columns = dict[int, counts.Counts](), list[ColumnProfile]()
         for start in range(0, len(numbered), cells.WIDTH):
             some = dict(numbered[start : start + cells.WIDTH])

@@ -29,26 +29,29 @@ def suggest(profiler: Profiler) -> str:
     if not profile.row_count:
         raise DqlibError(f"{profiler.source.name} has no rows to suggest rules from")
     columns, lines = [], []
-    for column in profile.columns:
+    for column, stored in zip(profile.columns, profiler.source.columns, strict=True):
         try:
             profiler.table.column(column.name)
+            if stored.conflict:
+                raise RuleError(stored.conflict)
             columns.append(_Column(column, quoted(column.name), column.name in profiler.shown))
             lines += [Line(), *columns[-1].rules()]
         except (RuleError, ValueError) as error:
             lines += [Line(), Line(comment=f'No rules for "{column.name}": {error}')]
     heading = [f"Suggested from {profile.row_count:,} rows of {profile.name}. Read each rule before you rely on it."]
-    whole = _table_rules(profile, has_key=any(column.is_key for column in columns))
+    has_conflict = any(column.conflict for column in profiler.source.columns)
+    whole = _table_rules(profile, compares_rows=not has_conflict and not any(column.is_key for column in columns))
     return ruleset_text(heading + profile.notes, [*whole, *lines])
 
 
-def _table_rules(profile: Profile, has_key: bool) -> Iterator[Line]:
+def _table_rules(profile: Profile, compares_rows: bool) -> Iterator[Line]:
     rows, duplicates, malformed = profile.row_count, profile.duplicate_row_count, profile.malformed_row_count
     fewest = max(int(rounded_outwards(min(0.75 * rows, rows - Z * math.sqrt(2 * rows)), rows)[0]), 1)
     yield Line(f"RowCount >= {fewest}", f"{rows:,} rows; far fewer suggest a cut-off load")
     yield Line(f"ColumnCount = {len(profile.columns)}", "as today")
     if malformed is not None:
         yield Line(f"MalformedRowCount {_at_most(malformed)}", f"{malformed:,} rows do not fit the header")
-    if not has_key and duplicates * 10 < rows:
+    if compares_rows and duplicates * 10 < rows:
         yield Line(f"DuplicateRowCount {_at_most(duplicates)}", f"{duplicates:,} rows repeat another")
 
 

@@ -49,11 +49,11 @@ def _good_rows(subject: Subject, query: exp.Query) -> Check:
         raise RuleError(f"{advice}: {error}") from None
     # The query's columns are compared as the table's own are.
     given = (replace(column, id=name, stored_as_text=False) for column, name in zip(columns, names, strict=True))
-    theirs = [subject.values.key(column) for column in given]
+    theirs = [subject.values.sql_key(column) for column in given]
     for identifier in (identifier for key in theirs for identifier in key.find_all(exp.Identifier)):
         identifier.set("quoted", True)
     partners = select(named("k", theirs), query.copy()).distinct()
-    lookup = subject.context.lookup(partners, [subject.values.key(column) for column in columns], [True] * len(columns))
+    lookup = subject.context.lookup(partners, list(map(subject.values.sql_key, columns)), [True] * len(columns))
     rows = subject.count()
     check = subject.share_of_rows(
         "Dataset.*.CustomSQL.Compliance", lookup.found, "the query does not give the row", lookups=(lookup,)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from dqlib import storage
+from dqlib.display import some_names
 from dqlib.dqdl.arithmetic import holds
 from dqlib.dqdl.operands import Number, Pattern, Size, Text
 from dqlib.errors import RuleError, StorageError
 from dqlib.listing import data_files
 from dqlib.rules.definition import EQUALS_ONE, Check, Figure, Observation, Subject, rule_type
 from dqlib.rules.moments import moment_of
-from dqlib.rules.schema import some_names
 from dqlib.sql.regex import is_match
 from dqlib.storage import File
 

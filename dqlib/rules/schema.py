@@ -2,24 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from fractions import Fraction
 
 from sqlglot import exp
 
+from dqlib.display import listed, some_names
 from dqlib.errors import RuleError
 from dqlib.rules.definition import EQUALS_ONE, Check, Observation, Subject, rule_type
 from dqlib.rules.measures import Measured, Query
 from dqlib.sql.build import named, select
 from dqlib.sql.schema import AmbiguousColumn, folded
-
-
-def some_names(names: Iterable[str], most: int = 5) -> str:
-    return _some([f'"{name}"' for name in names], most)
-
-
-def _some(listed: list[str], most: int = 5) -> str:
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")
 
 
 @rule_type("ColumnCount", needs_rows=False, per_group=False)
@@ -60,6 +52,8 @@ def column_names_match_pattern(subject: Subject) -> Check:
 @rule_type("SchemaMatch", needs_rows=False, per_group=False)
 def schema_match(subject: Subject) -> Check:
     ours, theirs = subject.table.columns, subject.context.binder.table(subject.name).columns
+    if conflict := next((column.conflict for column in (*ours, *theirs) if column.conflict), None):
+        raise RuleError(conflict)
     unpaired, others = Counter((folded(column.name), column.type) for column in theirs), []
     types = {folded(column.name): column.type for column in theirs}
     for column in ours:
@@ -68,7 +62,7 @@ def schema_match(subject: Subject) -> Check:
             there = types.get(folded(column.name), column.type)
             found = "missing" if there == column.type else f"{column.type} here and {there}"
             others.append(f'"{column.name}" is {found} there')
-    share, detail = 1 - Fraction(len(others), len(ours)), _some(others)
+    share, detail = 1 - Fraction(len(others), len(ours)), listed(others)
     if is_other_size := len(ours) != len(theirs):
         share, detail = Fraction(0), f"the tables have {len(ours)} and {len(theirs)} columns"
     metric = f"Dataset.{subject.name}.SchemaMatch"

@@ -1,11 +1,13 @@
-"""Arrow string arrays from Python values. pyarrow.array would import pandas, which costs each process half a second."""
+"""Arrow arrays from Python and numpy. pyarrow.array would import pandas, which costs each process half a second."""
 
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 
 def strings(values: Sequence[str | bytes | None]) -> pa.Array:
@@ -30,3 +32,23 @@ def values_of(array: pa.Array) -> Iterator[bytes]:
     _, offsets, data = array.buffers()
     ends = np.frombuffer(offsets, np.int32)[array.offset : array.offset + len(array) + 1].tolist()
     return map(data.to_pybytes().__getitem__, map(slice, ends, ends[1:]))
+
+
+def truths(flags: NDArray[np.bool_]) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))])
+
+
+def is_present(array: pa.Array) -> NDArray[np.bool_]:
+    flags = array.is_valid()
+    bits = np.unpackbits(np.frombuffer(flags.buffers()[1], np.uint8), bitorder="little")
+    return bits[flags.offset : flags.offset + len(flags)].view(np.bool_)
+
+
+def from_numbers(numbers: NDArray[Any], kind: pa.DataType, present: NDArray[np.bool_] | None = None) -> pa.Array:
+    validity = None if present is None else truths(present).buffers()[1]
+    return pa.Array.from_buffers(kind, len(numbers), [validity, pa.py_buffer(numbers)])
+
+
+def numbers_of(array: pa.Array) -> NDArray[Any]:
+    """The integers in which an array is stored. Those of NULLs mean nothing."""
+    return np.frombuffer(array.buffers()[1], f"i{array.type.byte_width}", array.offset + len(array))[array.offset :]

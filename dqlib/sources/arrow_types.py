@@ -4,8 +4,10 @@ import pyarrow as pa
 from pyarrow import types
 
 from dqlib.dqdl.types import decimal_digits
+from dqlib.sources.nesting import has_part, with_leaves
 from dqlib.sql.schema import Column
 
+DECIMAL_DIGITS = 38
 _NAMES = {
     pa.string(): "string",
     pa.binary(): "binary",
@@ -33,37 +35,21 @@ _WIDENED = {
 
 
 def common(kind: pa.DataType) -> pa.DataType:
+    return with_leaves(kind, _common_leaf)
+
+
+def _common_leaf(kind: pa.DataType) -> pa.DataType:
     if kind in _NAMES:
         return kind
     if kind in _WIDENED:
         return _WIDENED[kind]
-    if types.is_dictionary(kind):
-        return common(kind.value_type)
-    if isinstance(kind, pa.BaseExtensionType):
-        return common(kind.storage_type)
     if types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
     if types.is_duration(kind):
         return pa.int64()
     if types.is_decimal(kind):
-        return pa.decimal128(kind.precision, kind.scale) if kind.precision <= 38 else pa.string()
-    if types.is_struct(kind):
-        return pa.struct([(field.name, common(field.type)) for field in kind])
-    if types.is_map(kind):
-        return pa.map_(common(kind.key_type), common(kind.item_type))
-    if types.is_nested(kind) and hasattr(kind, "value_type"):
-        return pa.list_(common(kind.value_type))
+        return pa.decimal128(kind.precision, kind.scale) if kind.precision <= DECIMAL_DIGITS else pa.string()
     return pa.binary() if types.is_fixed_size_binary(kind) else pa.string()
-
-
-def conform(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    if values.type == kind:
-        return values
-    import pyarrow.compute as pc
-
-    if types.is_dictionary(values.type):  # there is no kernel that decodes some of its value types
-        values = pc.cast(values, pa.dictionary(values.type.index_type, kind))
-    return pc.cast(values, options=pc.CastOptions(kind, allow_time_truncate=True))
 
 
 def spark_name(kind: pa.DataType) -> str:
@@ -83,6 +69,7 @@ def from_spark_name(name: str) -> pa.DataType:
     return next((kind for kind, known in _NAMES.items() if known == name), pa.string())
 
 
-def column_of(name: str, kind: pa.DataType) -> Column:
-    fields = tuple(column_of(field.name, field.type) for field in kind) if types.is_struct(kind) else ()
-    return Column(name, spark_name(kind), fields)
+def column_of(name: str, kind: pa.DataType, has_nanos: bool = False) -> Column:
+    """`has_nanos` tells that the reader can give the nanoseconds of the timestamps in it."""
+    fields = tuple(column_of(field.name, field.type, has_nanos) for field in kind) if types.is_struct(kind) else ()
+    return Column(name, spark_name(kind), fields, has_nanos=has_nanos and has_part(kind, types.is_timestamp))

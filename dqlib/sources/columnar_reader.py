@@ -1,8 +1,9 @@
 """Reads Parquet and ORC files through Arrow. It runs on Spark's executors and in DuckDB's process."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
@@ -10,8 +11,8 @@ import pyarrow as pa
 from dqlib import aws, storage
 from dqlib.errors import SourceError
 from dqlib.sources.arrays import repeated
-from dqlib.sources.arrow_types import conform
 from dqlib.sources.base import Wanted
+from dqlib.sources.layout import Layout
 
 _BATCH_ROWS = 1 << 16
 _filesystems: dict[object, Any] = {}
@@ -38,8 +39,8 @@ def s3_filesystem(bucket: str) -> Any:
 
 
 @contextmanager
-def opened(location: str, file_format: str) -> Iterator[Any]:
-    """The file as a ParquetFile or an ORCFile."""
+def opened(location: str, file_format: str, int96_unit: str = "us") -> Iterator[Any]:
+    """The file as a ParquetFile or an ORCFile. INT96 in nanoseconds is right only from the year 1677 to 2262."""
     is_remote = storage.is_s3(location)
     try:
         bucket, key = storage.bucket_and_key(location) if is_remote else ("", "")
@@ -53,7 +54,10 @@ def opened(location: str, file_format: str) -> Iterator[Any]:
                 from pyarrow.parquet import ParquetFile
 
                 yield ParquetFile(
-                    stream, coerce_int96_timestamp_unit="us", pre_buffer=is_remote, page_checksum_verification=True
+                    stream,
+                    coerce_int96_timestamp_unit=int96_unit,
+                    pre_buffer=is_remote,
+                    page_checksum_verification=True,
                 )
     except (pa.ArrowException, *storage.failures(location)) as error:
         raise unreadable(location, error, "ORC" if file_format == "orc" else "Parquet") from None
@@ -67,41 +71,51 @@ def unreadable(location: str, error: Exception, kind: str) -> SourceError:
         or "AWS Error" in str(error)
         or (isinstance(error, storage.failures(location)) and not isinstance(error, OSError))
     )
-    reason = aws.reason(error).partition("\n")[0] if is_access else f"it is damaged, cut off or not {kind}"
+    if is_access:
+        reason = aws.reason(error).partition("\n")[0]
+    elif "out of range for nanosecond" in str(error):
+        reason = "Arrow reads ORC's timestamps only from the year 1677 to 2262; save the table as Parquet"
+    elif isinstance(error, pa.ArrowNotImplementedError):
+        reason = "it uses a type or an encoding that Arrow lacks, such as integers of 128 bits"
+    else:
+        reason = f"it is damaged, cut off or not {kind}"
     return SourceError(f"cannot read {location}: {reason}")
+
+
+def batches(file: Any, groups: Iterable[int], names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Some column must be read, for the number of rows."""
+    for group in groups:
+        if hasattr(file, "read_stripe"):
+            yield file.read_stripe(group, names or file.schema.names[:1])
+        else:
+            yield from file.iter_batches(_BATCH_ROWS, [group], names or file.schema_arrow.names[:1], use_threads=False)
 
 
 @dataclass(frozen=True)
 class ColumnarPart:
     location: str
     format: str
+    layout: Layout
     names: Sequence[str | None]  # for each column of the table, its name in this file
     constants: Mapping[int, str | None]  # the partition columns
     size: int
     groups: Sequence[int]  # Parquet's row groups, or ORC's stripes
+    int96: frozenset[str] = frozenset()  # the columns whose nanoseconds take a second reading
 
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        numbers = [number for number in wanted if isinstance(number, int)]
-        names = [name for number in numbers if (name := self.names[number]) is not None]
-        with opened(self.location, self.format) as file:
-            for batch in self._batches(file, names or self._first_name(file)):
-                arrays = [self._array(batch, number, field.type) for number, field in zip(numbers, schema, strict=True)]
-                yield pa.record_batch(arrays, schema=schema)
+        names = [name for number in self.layout.columns_for(wanted) if (name := self.names[number]) is not None]
+        twice = [name for number in self.layout.nanos_in(wanted) if (name := self.names[number]) in self.int96]
+        with ExitStack() as files:
+            found = batches(files.enter_context(opened(self.location, self.format)), self.groups, names)
+            exact: Iterable[pa.RecordBatch | None] = repeat(None)
+            if twice:
+                exact = batches(files.enter_context(opened(self.location, self.format, "ns")), self.groups, twice)
+            for batch, in_nanoseconds in zip(found, exact, strict=False):
+                stored = {number: self._array(batch, number) for number in self.layout.columns_for(wanted)}
+                finer = {self.names.index(name): in_nanoseconds[name] for name in twice} if in_nanoseconds else {}
+                yield pa.record_batch(self.layout.arrays(self.location, wanted, stored, finer), schema=schema)
 
-    def _first_name(self, file: Any) -> list[str]:
-        """Some column must be read, for the number of rows."""
-        return list((file.schema if self.format == "orc" else file.schema_arrow).names[:1])
-
-    def _batches(self, file: Any, names: list[str]) -> Iterator[pa.RecordBatch]:
-        for group in self.groups:
-            if self.format == "orc":
-                yield file.read_stripe(group, names)
-            else:
-                yield from file.iter_batches(_BATCH_ROWS, [group], names, use_threads=False)
-
-    def _array(self, batch: pa.RecordBatch, number: int, kind: pa.DataType) -> pa.Array:
+    def _array(self, batch: pa.RecordBatch, number: int) -> pa.Array:
         if (name := self.names[number]) is not None:
-            return conform(batch.column(name), kind)
-        if number in self.constants:
-            return conform(repeated(self.constants[number], batch.num_rows), kind)
-        return pa.nulls(batch.num_rows, kind)
+            return batch.column(name)
+        return repeated(self.constants.get(number), batch.num_rows)

@@ -16,6 +16,8 @@ from dqlib.errors import SourceError
 from dqlib.sources.arrow_types import column_of, common
 from dqlib.sources.base import Source, Wanted
 from dqlib.sources.columnar import retyped
+from dqlib.sources.layout import Layout
+from dqlib.sources.nanos import has_nanos
 from dqlib.sources.partitions import meeting
 from dqlib.sources.settings import SourceSettings
 from dqlib.sql.schema import folded
@@ -34,11 +36,10 @@ _VERSION = re.compile(r"v?([0-9]+)[-.].*metadata\.json")
 @dataclass
 class IcebergSource(Source):
     data_files: Sequence[IcebergPart] = field(default_factory=list)
-    types: Sequence[pa.DataType] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
 
     def arrow_type(self, wanted: Wanted) -> pa.DataType:
-        assert isinstance(wanted, int)
-        return self.types[wanted]
+        return self.layout.arrow_type(wanted)
 
     def parts(self, size: int) -> Sequence[IcebergPart]:
         return self.data_files
@@ -105,8 +106,7 @@ def open_iceberg(name: str, metadata_location: str, settings: SourceSettings) ->
             if "equality deletes" not in str(error):
                 raise
             tasks = None
-    types = [common(field.type) for field in schema]
-    columns = list(map(column_of, schema.names, types))
+    columns = [column_of(f.name, common(f.type), tasks is not None and has_nanos(f.type)) for f in schema]
     if tasks is None:
         if settings.filter or settings.types:
             raise SourceError(f"{name} has equality deletes, and is then read whole, without `filter` or `types`")
@@ -126,9 +126,9 @@ def open_iceberg(name: str, metadata_location: str, settings: SourceSettings) ->
         f"read as of {metadata_location.rpartition('/')[2]}" if settings.path not in (None, metadata_location) else None
     )
     metadata = table.metadata.model_copy(update={"snapshots": [], "snapshot_log": [], "metadata_log": []})
-    columns, types = retyped(name, columns, types, {}, settings)
-    parts = [IcebergPart(metadata, task, file.size) for task, file in zip(tasks, files, strict=True)]
-    return IcebergSource(name, columns, files, is_cheap_to_reread=True, note=note, data_files=parts, types=types)
+    columns, layout = retyped(name, columns, schema.types, {}, settings)
+    parts = [IcebergPart(metadata, task, file.size, layout) for task, file in zip(tasks, files, strict=True)]
+    return IcebergSource(name, columns, files, is_cheap_to_reread=True, note=note, data_files=parts, layout=layout)
 
 
 def _partition(table: Any, data_file: Any) -> Iterator[tuple[str, str | None]]:

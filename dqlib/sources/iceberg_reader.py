@@ -15,9 +15,9 @@ from pyiceberg.table import FileScanTask, StaticTable
 
 from dqlib import storage
 from dqlib.errors import DqlibError, SourceError
-from dqlib.sources.arrow_types import conform
 from dqlib.sources.base import Wanted
 from dqlib.sources.columnar_reader import s3_filesystem, unreadable
+from dqlib.sources.layout import Layout
 
 
 class _Files(PyArrowFileIO):
@@ -55,14 +55,17 @@ class IcebergPart:
     metadata: Any
     task: FileScanTask
     size: int
+    layout: Layout
 
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         files, whole = _Files(), self.metadata.schema()
-        names = [whole.fields[number].name for number in wanted if isinstance(number, int)]
+        names = {number: whole.fields[number].name for number in self.layout.columns_for(wanted)}
         with reporting(self.task.file.file_path):
-            scan = ArrowScan(self.metadata, files, whole.select(*names or [whole.fields[0].name]), AlwaysTrue())
+            scan = ArrowScan(
+                self.metadata, files, whole.select(*names.values() or [whole.fields[0].name]), AlwaysTrue()
+            )
             # The public to_record_batches would hold a whole file in memory.
             deletes = _read_all_delete_files(files, [self.task])
             for batch in scan._record_batches_from_scan_tasks_and_deletes([self.task], deletes):
-                arrays = [conform(batch.column(name), field.type) for name, field in zip(names, schema, strict=True)]
-                yield pa.record_batch(arrays, schema=schema)
+                stored = {number: batch.column(name) for number, name in names.items()}
+                yield pa.record_batch(self.layout.arrays(self.task.file.file_path, wanted, stored), schema=schema)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,16 +29,21 @@ class ArrowSource(Source):
     def of(cls, data: Any) -> ArrowSource:
         import pyarrow as pa
 
-        from dqlib.sources.arrow_types import column_of, common, conform
+        from dqlib.sources.arrow_types import column_of, common
+        from dqlib.sources.conversion import conform
+        from dqlib.sources.nanos import has_nanos, lost_nanos
 
         table = _as_arrow(data)
-        kinds = [common(field.type) for field in table.schema]
-        arrays = [
-            pa.chunked_array([conform(chunk, kind) for chunk in column.chunks], kind)
-            for column, kind in zip(table.columns, kinds, strict=True)
-        ]
-        columns = list(map(column_of, table.column_names, kinds))
-        return cls("the table", columns, is_cheap_to_reread=True, table=pa.table(arrays, table.column_names))
+        columns, arrays, nanos = [], [], []
+        for name, stored in zip(table.column_names, table.columns, strict=True):
+            arrays.append(pa.chunked_array([conform(part, stored.type) for part in stored.chunks], common(stored.type)))
+            lost = list(map(lost_nanos, stored.chunks, arrays[-1].chunks)) if has_nanos(stored.type) else []
+            has_lost_some = any(part.null_count < len(part) for part in lost)
+            if has_lost_some:
+                nanos.append(pa.chunked_array(lost))
+            columns.append(column_of(name, arrays[-1].type, has_lost_some))
+        names = [*table.column_names, *("" for _ in nanos)]
+        return cls("the table", columns, is_cheap_to_reread=True, table=pa.table([*arrays, *nanos], names))
 
     def in_memory(self) -> Any:
         return self.table
@@ -58,10 +64,19 @@ def _as_arrow(data: Any) -> pa.Table:
 def _from_pandas(series: Any) -> pa.Array:
     import pyarrow as pa
 
+    from dqlib.sources.nesting import has_part, with_leaves
+
+    def in_nanoseconds(kind: pa.DataType) -> pa.DataType:
+        return pa.timestamp("ns", kind.tz) if pa.types.is_timestamp(kind) else kind
+
     try:
-        return pa.array(series, from_pandas=True)
+        values = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # values of mixed types are text, as they would be in a file
         return pa.array(series.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    if series.dtype == object and has_part(values.type, pa.types.is_timestamp):  # Arrow takes these for microseconds
+        with suppress(pa.ArrowException, OverflowError):  # beyond the years that nanoseconds can count
+            return pa.array(series, with_leaves(values.type, in_nanoseconds), from_pandas=True)
+    return values
 
 
 def with_columns(data: Any, source: ArrowSource, added: Mapping[str, Any]) -> Any:
@@ -72,7 +87,7 @@ def with_columns(data: Any, source: ArrowSource, added: Mapping[str, Any]) -> An
         return data.assign(**{name: column.to_pylist() for name, column in added.items()})
     if library_of(data) == "polars":
         return data.with_columns(type(data)(pa.table(dict(added))))
-    table = data if isinstance(data, pa.Table) else source.table
+    table = data if isinstance(data, pa.Table) else source.table.select(range(len(source.columns)))
     table = table.drop_columns([name for name in added if name in table.column_names])
     for name, column in added.items():
         table = table.append_column(name, column)

@@ -67,6 +67,9 @@ class Dialect(ABC):
         """Text in a form whose trailing blanks count in a comparison."""
         return text
 
+    def json(self, nested: Expr) -> Expr:
+        return sql("TO_JSON(:nested)", nested=nested)
+
     def same_or_both_null(self, pairs: Sequence[tuple[Expr, Expr]], *, has_equality: bool) -> Expr:
         """A join's condition. `has_equality` tells whether the join also has a plain =."""
         return all_of(sql(":ours <=> :theirs", ours=ours, theirs=theirs) for ours, theirs in pairs)
@@ -97,6 +100,11 @@ class Spark(Dialect):
 
     def pattern(self, java: str) -> str:
         return for_java(java, "capture").usual
+
+    def json(self, nested: Expr) -> Expr:
+        form = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"  # the default ends at milliseconds
+        options = sql("MAP('timestampFormat', :zoned, 'timestampNTZFormat', :form)", zoned=f"{form}XXX", form=form)
+        return exp.Anonymous(this="TO_JSON", expressions=[nested.copy(), options])
 
     def compact(self, key: Sequence[Expr], *, is_integer: bool = False) -> tuple[Expr, ...]:
         """128 bits, or 64 for an integer, which xxhash64 maps one to one."""

@@ -72,12 +72,22 @@ class Column:
     spelling: Callable[[], Spelling] = field(default=Spelling, compare=False)  # costly, so only on demand
     extent: Callable[[], Extent | None] = field(default=lambda: None, compare=False)
     stored_as_text: bool = False  # true if `type` comes from the source's `types`
+    has_nanos: bool = False  # the reader gives its timestamps' nanoseconds in a column of their own
+    conflict: str | None = None  # why no rule may use it: the files disagree on its type, so it is read as text
     id: str = ""
     path: tuple[str, ...] = ()  # from the column `id` down to this field
 
     @property
     def family(self) -> Family:
         return family_of(self.type)
+
+    @property
+    def nanos_id(self) -> str:
+        return f"{self.id}_nanos"
+
+    def as_read(self) -> "Column":
+        """For showing and writing its values, which a conflict does not hinder."""
+        return replace(self, conflict=None)
 
 
 def folded(name: str) -> str:
@@ -127,6 +137,11 @@ class Table:
     def number_ids(self) -> dict[str, str]:
         """For each text column of a text file, the column in which its reader gives simple numbers as doubles."""
         return {column.id: f"{column.id}_number" for column in self.columns if self.is_text and not column.fields}
+
+    @cached_property
+    def nanos_ids(self) -> list[str]:
+        """The columns that hold nanoseconds. A source has them after its own, in this order."""
+        return [column.nanos_id for column in self.columns if column.has_nanos]
 
     @cached_property
     def by_id(self) -> dict[str, Column]:

@@ -22,6 +22,7 @@ WRITTEN_NUMBER = {
     ",": rf" *[+{_MINUS}-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT} *",
 }
 _THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
+_NANOS = "[.][0-9]{6}([0-9]{1,3})"
 WIDE_SCALE = 9
 WIDE_DECIMAL = f"decimal(38,{WIDE_SCALE})"
 
@@ -41,15 +42,26 @@ def number_literal(value: Decimal, family: Family, compared_type: str = "") -> E
     return exp.Neg(this=size) if text.startswith("-") else size
 
 
+def _field(column_id: str, path: tuple[str, ...]) -> Expr:
+    value: Expr = exp.column(column_id)
+    for name in path:
+        value = exp.Dot(this=value, expression=exp.to_identifier(name, quoted=True))
+    return value
+
+
+def is_finer_than_sql(column: Column) -> bool:
+    """Whether it may hold timestamps with nanoseconds, of which SQL sees only the microseconds."""
+    return column.has_nanos or (column.stored_as_text and column.type == "timestamp")
+
+
 @dataclass(frozen=True)
 class Values:
     dialect: Dialect
 
     def stored(self, column: Column) -> Expr:
-        value: Expr = exp.column(column.id)
-        for name in column.path:
-            value = exp.Dot(this=value, expression=exp.to_identifier(name, quoted=True))
-        return value
+        if column.conflict:
+            raise RuleError(column.conflict)
+        return _field(column.id, column.path)
 
     def of(self, column: Column) -> Expr:
         """The column in its own type."""
@@ -129,10 +141,33 @@ class Values:
         return sql("CAST(:value AS STRING)", value=self.of(column))
 
     def key(self, column: Column) -> Expr:
-        """The column in a form that can be grouped, hashed and sorted."""
+        """The column in a form that can be grouped, hashed and sorted, and that tells all of its values apart."""
+        if not is_finer_than_sql(column):
+            return self.sql_key(column)
+        if column.family is Family.TIME:
+            return self._exact_time(column)
+        nanos = self.dialect.json(_field(column.nanos_id, column.path))
+        return sql(":value || COALESCE(:nanos, '')", value=self.sql_key(column), nanos=nanos)
+
+    def sql_key(self, column: Column) -> Expr:
+        """A key that tells apart only what users' SQL can."""
         if column.family is Family.TEXT:
             return self.dialect.verbatim(self.of(column))
-        return sql("TO_JSON(:value)", value=self.of(column)) if "<" in column.type else self.of(column)
+        return self.dialect.json(self.of(column)) if "<" in column.type else self.of(column)
+
+    def nanos(self, column: Column) -> Expr:
+        """What a time has beyond its microseconds, from 0 to 999."""
+        found: Expr = exp.null()
+        if column.has_nanos:
+            found = _field(column.nanos_id, column.path)
+        elif column.family is Family.TEXT or column.stored_as_text:
+            digits = self.dialect.extract(self.stored(column), _NANOS, 1)
+            found = try_cast(sql("SUBSTRING(:digits || '00', 1, 3)", digits=digits), "smallint")
+        return sql("CAST(COALESCE(:found, 0) AS SMALLINT)", found=found)
+
+    def _exact_time(self, column: Column) -> Expr:
+        time = self.time(column)
+        return only_if(is_present(time), sql("STRUCT(:time AS t, :nanos AS n)", time=time, nanos=self.nanos(column)))
 
     def whole_row(self, table: Table) -> list[Expr]:
         if table.is_text:
@@ -162,7 +197,8 @@ class Values:
             wide = Family.FLOAT not in families
             return self.number(left, wide=wide)[0], self.number(right, wide=wide)[0]
         if Family.TIME in families:
-            return self.time(left), self.time(right)
+            read = self._exact_time if is_finer_than_sql(left) or is_finer_than_sql(right) else self.time
+            return read(left), read(right)
         if families == {Family.TEXT, Family.BOOLEAN}:
             first, second = (self.convert(self.label(column), "boolean", Spelling()) for column in (left, right))
             return first, second

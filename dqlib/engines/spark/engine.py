@@ -61,7 +61,8 @@ class SparkEngine(Engine):
 
     def attach(self, table: Table, source: Source, ids: Sequence[str]) -> None:
         with translated():
-            if (native := source.spark_frame(self.session)) is not None:
+            native = source.spark_frame(self.session) if set(ids).isdisjoint(table.nanos_ids) else None
+            if native is not None:
                 frame = native.toDF(*(column.id for column in table.columns))
             else:
                 frame = arrow_frame(self.session, source, Selection(source, wanted_of(table, ids), ids))
