@@ -1,11 +1,16 @@
 """How verdicts and figures are worded for people, and a table for notebooks."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from html import escape
+
+from dqlib.rounding import Number, exact, misleads, rounded
 
 # Weightiest first. The colours can be read on a light and on a dark page.
 STATUSES = {"FAIL": "#e5484d", "ERROR": "#e5484d", "WARN": "#b7791f", "SKIP": "#808893", "PASS": "#2b9360"}
+_DOUBLE_DIGITS = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -20,17 +25,35 @@ def status(outcome: str, severity: str = "error") -> str:
     return "SKIP" if outcome == "SKIPPED" else str(outcome)
 
 
-def percent(share: float, digits: int = 1) -> str:
-    """Only all shows as 100%, and only none as 0%."""
+def percent(share: float, digits: int = 1, limits: Sequence[Number] = ()) -> str:
+    """Only all shows as 100%, and only none as 0%. `limits` are shares that stand beside it."""
     if share in (0, 1):
         return f"{share:.0%}"
     step = 10 ** -(digits + 2)
-    return f"<{step:.{digits}%}" if share < step else f"{min(share, 1 - step):.{digits}%}"
+    if share < step and all(limit == 0 or limit >= step for limit in limits):
+        return f"<{step:.{digits}%}"
+    return _percent(share, f"{min(share, 1 - step):.{digits}%}", limits)
 
 
-def score(share: float | None) -> str:
+def score_percent(share: float, minimum: float | None = None) -> str:
     """Only a perfect score shows as 100%."""
-    return "no score" if share is None else f"score {share if share == 1 else min(share, 0.9999):.2%}"
+    usual = f"{share if share == 1 else min(share, 0.9999):.2%}"
+    return _percent(share, usual, [] if minimum is None else [minimum])
+
+
+def _percent(share: float, usual: str, limits: Sequence[Number]) -> str:
+    if not misleads(Decimal(usual[:-1]).scaleb(-2), share, limits):
+        return usual
+    return f"{rounded(share, 4, [*limits, 1]).scaleb(2):f}%"
+
+
+def score(share: float | None, minimum: float | None = None) -> str:
+    return "no score" if share is None else f"score {score_percent(share, minimum)}"
+
+
+def minimum_score(minimum: float) -> str:
+    """With all of its digits."""
+    return score_percent(minimum, minimum)
 
 
 def some(count: int, noun: str) -> str:
@@ -45,13 +68,41 @@ def some_names(names: Iterable[str]) -> str:
     return listed([f'"{name}"' for name in names])
 
 
-def figure(value: float) -> str:
+def figure(value: float, limits: Sequence[Number] = ()) -> str:
     if value == 0 or 1e-4 <= abs(value) < 1e16:
         digits = 2 if abs(value) >= 10 else 4 if abs(value) >= 0.01 else 6
         separator = "," if abs(value) >= 10_000 else ""  # a year has none
-        text = f"{value:{separator}.{digits}f}".rstrip("0").rstrip(".")
-        return repr(value) if text == "1" and value < 1 else text  # not quite all is not all
-    return f"{value:.4g}"
+        text = f"{Decimal(value):{separator}.{digits}f}".rstrip("0").rstrip(".")
+        text = repr(value) if text == "1" and value < 1 else text  # not quite all is not all
+    else:
+        text = f"{value:.4g}"
+    return beside(value, limits) if limits and misleads(Decimal(text.replace(",", "")), value, limits) else text
+
+
+def beside(value: Number, limits: Sequence[Number] = (), digits: int = 4) -> str:
+    """A figure in a message: few digits, but enough that 0.9999999 does not look like the 1 that it missed."""
+    return written(shown_beside(value, limits, digits))
+
+
+def shown_beside(value: Number, limits: Sequence[Number] = (), digits: int = 4) -> Decimal:
+    """The number that `beside` writes. It keeps its whole part and two places."""
+    if not math.isfinite(value):
+        return Decimal(float(value))
+    return rounded(value, max(digits, len(str(int(abs(exact(value))))) + 2), limits)
+
+
+def apart(first: Number, second: Number) -> tuple[str, str]:
+    """Two figures that look equal only if they are."""
+    shown = shown_beside(first, [] if first == second else [second], _DOUBLE_DIGITS)
+    return written(shown), written(shown) if first == second else beside(second, [shown], _DOUBLE_DIGITS)
+
+
+def written(number: Decimal) -> str:
+    if not number.is_finite():
+        return str(float(number))
+    if not -7 < number.adjusted() < 40:
+        return f"{number:e}"
+    return f"{number:,f}" if number == number.to_integral_value() else f"{number:f}"
 
 
 def html_table(

@@ -1,8 +1,10 @@
 """What a run found, in the shape that Glue Data Quality exports. This is also the stored format."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -75,6 +77,14 @@ class RuleResult(Verdict):
     @property
     def failed(self) -> bool:
         return self.result in (Outcome.FAIL, Outcome.ERROR)
+
+    def limits(self) -> list[Decimal]:
+        """The numbers that a reader sees beside the rule's figures."""
+        return list(map(Decimal, re.findall(r"-?[0-9]+(?:\.[0-9]+)?", self.evaluated_rule or self.description)))
+
+    def figures_text(self) -> str:
+        figures = self.evaluated_metrics.items()
+        return ", ".join(f"{name.rpartition('.')[2]} {display.figure(value, self.limits())}" for name, value in figures)
 
 
 class AnalyzerResult(Record):
@@ -150,9 +160,18 @@ class Result(Record):
             for rule in self.rule_results
             if rule.failed and rule.severity == "error"
         ]
-        if self.minimum_score is not None and self.score is not None and self.score < self.minimum_score:
-            reasons.append(f"the score {self.score:.2%} is below the minimum of {self.minimum_score:.2%}")
+        if shortfall := self.shortfall():
+            reasons.append(f"the {shortfall}")
         return reasons + (self.errors or [])
+
+    def shortfall(self) -> str | None:
+        """The words for a score that is below the minimum."""
+        if self.minimum_score is None or self.score is None or self.score >= self.minimum_score:
+            return None
+        return f"{self.score_text()} is below the minimum of {display.minimum_score(self.minimum_score)}"
+
+    def score_text(self) -> str:
+        return display.score(self.score, self.minimum_score)
 
     @property
     def passed(self) -> bool:
@@ -183,13 +202,13 @@ class Result(Record):
             [
                 display.status(rule.result, rule.severity),
                 f"{rule.name}: " * ("name" in (rule.labels or ())) + rule.description,
-                rule.evaluation_message
-                or ", ".join(f"{n.rpartition('.')[2]} {display.figure(v)}" for n, v in rule.evaluated_metrics.items()),
+                rule.evaluation_message or rule.figures_text(),
             ]
             for rule in self.rule_results
         ]
         rows.sort(key=lambda row: list(display.STATUSES).index(row[0]))
-        score = "no score" if self.score is None else f"score {display.percent(self.score)}"
+        limits = [] if self.minimum_score is None else [self.minimum_score]
+        score = "no score" if self.score is None else f"score {display.percent(self.score, limits=limits)}"
         caption = f"{self.ruleset_name} {'passed' if self.passed else 'did not pass'}: {score}"
         caption += "" if self.row_count is None else f", {display.some(self.row_count, 'row')}"
         return display.html_table(caption, ["result", "rule", "found"], rows, self.errors or (), judged=True)

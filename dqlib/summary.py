@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dqlib.display import printable, score, some, status
+from dqlib.display import printable, some, status
 
 if TYPE_CHECKING:
     from dqlib.results import Result
@@ -34,9 +34,9 @@ def _lines(result: Result) -> Iterator[str]:
         strict=True,
     )
     tally = ", ".join(f"{count:,} {what}" for count, what in counts if count) or "no rules"
-    yield f"{name}: {score(result.score)} ({tally}), {some(result.row_count, 'row')}"
-    if result.minimum_score is not None and result.score is not None and result.score < result.minimum_score:
-        yield f"  The score is below the minimum of {result.minimum_score:.2%}."
+    yield f"{name}: {result.score_text()} ({tally}), {some(result.row_count, 'row')}"
+    if shortfall := result.shortfall():
+        yield f"  The {shortfall}."
     if count := result.malformed_row_count:
         yield click.style(f"  {some(count, 'malformed row')}: broken, or not of the declared types", fg="yellow")
     yield from (printable(f"  Note: {note}") for note in result.notes or ())

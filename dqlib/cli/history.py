@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from dqlib.cli.options import repository_argument
+from dqlib.display import score_percent
 from dqlib.errors import StorageError
 from dqlib.repository import Repository, StoredResult, table
 from dqlib.results import Outcome
@@ -38,7 +39,7 @@ def _line(run: StoredResult) -> list[str]:
         run.as_of.isoformat(timespec="seconds"),
         _printable(run.result_id),
         "-" if run.row_count is None else f"{run.row_count:,}",
-        "-" if run.score is None else f"{run.score:.2%}",
+        "-" if run.score is None else score_percent(run.score, run.minimum_score),
         str(run.count(Outcome.FAIL, Outcome.ERROR)),
         state + (", excluded" if run.excluded else ""),
     ]

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import click
 
-from dqlib.display import printable, score, status
+from dqlib.display import minimum_score, printable, status
 from dqlib.results import Result
 from dqlib.summary import summary
 
@@ -61,8 +61,8 @@ def junit(results: Sequence[Result]) -> str:
         ]
         cases += [("The run is complete", "ERROR", error) for error in result.errors or ()]
         if result.minimum_score is not None and result.score is not None:
-            word = "FAIL" if result.score < result.minimum_score else "PASS"
-            cases.append((f"The score is at least {result.minimum_score:.2%}", word, score(result.score)))
+            word = "FAIL" if result.shortfall() else "PASS"
+            cases.append((f"The score is at least {minimum_score(result.minimum_score)}", word, result.score_text()))
         for title, word, message in cases:
             case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
             if word in tags:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from dqlib.dqdl.model import Condition
 from dqlib.dqdl.operands import Arithmetic, Call, Number, Operand
 from dqlib.errors import RuleError, did_you_mean
 from dqlib.limits import RUNS_BACK
+from dqlib.rounding import exact, rounded, side
 
 Earlier = Callable[[int], Sequence[float]]  # the latest values of the rule's own metric, oldest first
 
@@ -26,6 +27,7 @@ _OF_LISTS: dict[str, Callable[[list[Fraction]], Any]] = {
     "sum": sum,
     "std": statistics.pstdev,
 }
+_DOUBLE_DIGITS = 17
 _LARGEST = 10**300  # metrics are doubles
 FUNCTIONS = (*_OF_LISTS, "abs", "index", "last")
 
@@ -36,11 +38,6 @@ class DivisionByZero(RuleError):
 
 class NoHistory(Exception):
     """The rule cannot be judged until there are more runs."""
-
-
-def exact(value: int | float | Decimal | Fraction) -> Fraction:
-    """A float stands for the short decimal that it prints as, so that 0.1 equals the rule's 0.1."""
-    return Fraction(repr(value)) if isinstance(value, float) else Fraction(value)
 
 
 def as_decimal(value: Fraction) -> Decimal:
@@ -54,16 +51,35 @@ def holds(operator_name: str, value: Any, limits: Sequence[Any]) -> bool:
     return bool(is_met) != operator_name.startswith(("not", "!"))
 
 
-def judge(condition: Condition, value: int | float | Decimal | Fraction, earlier: Earlier) -> tuple[bool, Condition]:
-    """Whether the value meets the condition, and the condition with its operands worked out."""
+class Judgement(NamedTuple):
+    """The value and the operands compare with each other as the exact ones do."""
+
+    is_met: bool
+    value: float | Decimal | Fraction
+    condition: Condition  # with its operands worked out
+
+
+def judge(condition: Condition, value: int | float | Decimal | Fraction, earlier: Earlier) -> Judgement:
     limits = [number_of(operand, earlier) for operand in condition.operands]
     compared = value if isinstance(value, float) and math.isinf(value) else exact(value)
     if condition.uses_history and isinstance(compared, Fraction):
         compared = Fraction(as_decimal(compared))  # as history holds it, or 1/3 would differ from yesterday's 1/3
-    shown = (
-        o if isinstance(o, Number) else Number(as_decimal(n)) for o, n in zip(condition.operands, limits, strict=True)
+    written = [
+        operand.value if isinstance(operand, Number) else _written(limit, compared)
+        for operand, limit in zip(condition.operands, limits, strict=True)
+    ]
+    return Judgement(
+        holds(condition.operator, compared, limits),
+        next((text for text, limit in zip(written, limits, strict=True) if limit == compared), compared),
+        replace(condition, operands=tuple(map(Number, written))),
     )
-    return holds(condition.operator, compared, limits), replace(condition, operands=tuple(shown))
+
+
+def _written(limit: Fraction, value: float | Fraction) -> Decimal:
+    short = as_decimal(limit)
+    if limit == value or side(Fraction(short), value) == side(limit, value):
+        return short
+    return rounded(limit, _DOUBLE_DIGITS, [value])
 
 
 def _no_history(count: int) -> Sequence[float]:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dqlib.engines.base import Engine
 from dqlib.errors import CutInsideQuotes, DqlibError, RuleError, UsageError
 from dqlib.planner import plan
-from dqlib.profiling import cells, counts, privacy
+from dqlib.profiling import categories, cells, counts
 from dqlib.profiling.model import ColumnProfile, Correlation, Frequent, Profile
 from dqlib.profiling.spread import Rows, spreads
 from dqlib.rules.measures import Aggregate, Frequencies, Measure, Measured, Query
@@ -44,9 +44,9 @@ class Profiler:
             self._correlate(profile)
         withheld = False
         for column in profile.columns:
-            if column.name not in self.shown and not privacy.is_category(column):
+            if column.name not in self.shown and not categories.is_category(column):
                 column.most_frequent = [Frequent(count=item.count) for item in column.most_frequent]
-                column.spread = None if privacy.is_secret(column.name) else column.spread
+                column.spread = None if categories.is_private(column) else column.spread
                 withheld |= bool(column.most_frequent)
             column.most_frequent = column.most_frequent[:_MOST_FREQUENT]
         if withheld:
@@ -133,7 +133,7 @@ class Profiler:
         varying = [
             column
             for column, found in zip(self.table.columns, profile.columns, strict=True)
-            if found.spread and found.spread.standard_deviation and not privacy.is_identifier(column.name)
+            if found.spread and found.spread.standard_deviation and not categories.is_identifier(column.name)
         ]
         if varying[_MOST_CORRELATED:]:
             profile.notes.append(f"Correlations cover the first {_MOST_CORRELATED} of {len(varying)} numeric columns.")
@@ -174,7 +174,7 @@ def _label(value: str, column: Column) -> str:
 
 
 def _are_truths(column: ColumnProfile) -> bool:
-    values = privacy.values_of(column)
+    values = categories.values_of(column)
     return len(values) == column.distinct and {value.lower() for value in values} <= {"true", "false"}
 
 

@@ -10,7 +10,7 @@ from dqlib.display import figure, percent
 from dqlib.dqdl.operands import Text
 from dqlib.drafting import Line, quoted, ruleset_text, sql_name
 from dqlib.errors import DqlibError, RuleError
-from dqlib.profiling import privacy
+from dqlib.profiling import categories
 from dqlib.profiling.margins import Z, least_share, most_count, rounded_outwards
 from dqlib.profiling.model import ColumnProfile, Profile, Spread
 from dqlib.profiling.patterns import common_pattern
@@ -69,7 +69,7 @@ class _Column:
     def is_key(self) -> bool:
         """Names and amounts may be distinct by chance."""
         found = self.found
-        is_meant = privacy.is_identifier(found.name) or self._is_counter or "uuid" in found.shapes
+        is_meant = categories.is_identifier(found.name) or self._is_counter or "uuid" in found.shapes
         return is_meant and found.type in ("integer", "text") and found.unique == found.present >= 10
 
     @property
@@ -80,8 +80,12 @@ class _Column:
         return float(spread.maximum) - float(spread.minimum) < 10 * found.present
 
     @property
+    def _is_quantity(self) -> bool:
+        return not (categories.is_identifier(self.found.name) or categories.is_private(self.found) or self._is_counter)
+
+    @property
     def _calendar_limits(self) -> tuple[int, int] | None:
-        limits, spread = _CALENDAR.get(privacy.subject_of(self.found.name)), self.found.spread
+        limits, spread = _CALENDAR.get(categories.subject_of(self.found.name)), self.found.spread
         if not (limits and spread and self.found.type == "integer") or "per" in self.found.name.lower():
             return None
         return limits if limits[0] <= float(spread.minimum) and float(spread.maximum) <= limits[1] else None
@@ -107,15 +111,17 @@ class _Column:
         elif (share := least_share(hits, rows)) >= Decimal("0.25"):
             yield Line(f"{rule}{self._where} with threshold >= {share:f}", reason)
 
-    def _share(self, hits: int) -> str:
-        return "all" if hits == self.found.present else percent(hits / self.found.present)
+    def _share(self, hits: int, limit: Decimal | None = None) -> str:
+        """Beside a rule whose limit is the least share, unless another is given."""
+        rows = self.found.present
+        return "all" if hits == rows else percent(hits / rows, limits=[limit or least_share(hits, rows)])
 
     def _completeness(self) -> Iterator[Line]:
         present, rows = self.found.present, self.found.present + self.found.missing
         if present == rows and (rows >= _ENOUGH or self.is_key):
             yield Line(f"IsComplete {self.name}", "never missing")
         elif share := least_share(present, rows):
-            yield Line(f"Completeness {self.name} >= {share:f}", f"{percent(present / rows)} filled")
+            yield Line(f"Completeness {self.name} >= {share:f}", f"{percent(present / rows, limits=[share])} filled")
 
     def _uniqueness(self) -> Iterator[Line]:
         found = self.found
@@ -124,12 +130,12 @@ class _Column:
         elif found.type in ("integer", "text") and found.unique >= 0.95 * found.present and found.present >= 100:
             # Repeats come in pairs, and their share doubles when the table does.
             share = least_share(found.present / 2 - (found.present - found.unique), found.present / 2)
-            yield Line(f"Uniqueness {self.name} >= {share:f}", f"{self._share(found.unique)} occur once")
+            yield Line(f"Uniqueness {self.name} >= {share:f}", f"{self._share(found.unique, share)} occur once")
 
     def _content(self) -> Iterator[Line]:
         found = self.found
         is_listed = self.may_list and found.type != "number" and found.distinct == len(found.most_frequent)
-        if is_listed or (found.type in ("text", "boolean") and privacy.is_category(found)):
+        if is_listed or (found.type in ("text", "boolean") and categories.is_category(found)):
             if found.stored_type != "boolean":
                 yield from self._list()
             return
@@ -143,14 +149,14 @@ class _Column:
         elif limits := self._calendar_limits:
             rule = f"ColumnValues {self.name} between {limits[0] - 1} and {limits[1] + 1}"
             yield from self._each(rule, found.present - found.mismatched, "a part of a date")
-        elif found.spread and not (privacy.is_identifier(found.name) or self._is_counter):
+        elif found.spread and self._is_quantity:
             yield from self._numbers(found.spread)
         yield from self._pattern()
 
     def _type(self) -> Iterator[Line]:
         found = self.found
         # Whole amounts may be a coincidence, and a LONG has 19 digits.
-        is_whole = found.distinct >= _ENOUGH or privacy.is_identifier(found.name)
+        is_whole = found.distinct >= _ENOUGH or categories.is_identifier(found.name)
         kind = "number" if found.type == "integer" and (not is_whole or _is_huge(found)) else found.type
         fitting, what = found.present - found.mismatched, f"{found.type}s"
         rule = f'ColumnDataType {self.name} = "{_DATA_TYPES[kind]}"'
@@ -162,8 +168,8 @@ class _Column:
         return self.found.most_frequent[-1].count >= _WELL_SEEN
 
     def _list(self) -> Iterator[Line]:
-        found, values = self.found, privacy.values_of(self.found)
-        cycle = privacy.cycle_of(values)
+        found, values = self.found, categories.values_of(self.found)
+        cycle = categories.cycle_of(values)
         rule = f"ColumnValues {self.name} in [{', '.join(str(Text(value)) for value in cycle or sorted(values))}]"
         if cycle or self._is_closed:
             yield from self._each(rule, found.present, f"{found.distinct} value{'s' * (found.distinct > 1)} seen")
@@ -173,7 +179,7 @@ class _Column:
 
     def _variety(self) -> Iterator[Line]:
         found = self.found
-        if privacy.has_few_values(found) and found.present >= _ENOUGH and not privacy.is_identifier(found.name):
+        if categories.has_few_values(found) and found.present >= _ENOUGH and not categories.is_identifier(found.name):
             rare = sum(item.count < _WELL_SEEN for item in found.most_frequent)
             most = found.distinct + (most_count(rare) if rare else 0)
             reason = f"{found.distinct} seen; not listed without --show-values, in case they are personal"

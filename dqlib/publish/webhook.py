@@ -30,7 +30,7 @@ def _lines(result: Result) -> list[str]:
     title = f"Data quality: {shorten(result.ruleset_name, 100)} {state}"
     if result.score is not None:
         passed = result.count(Outcome.PASS)
-        title += f" (score {result.score:.2%}, {passed} of {passed + len(failed)} rules passed)"
+        title += f" ({result.score_text()}, {passed} of {passed + len(failed)} rules passed)"
     problems = list(dict.fromkeys([*(result.errors or []), *result.gate_failures()]))
     problems += [f"warning: {r.description}: {r.evaluation_message}" for r in failed if r.severity == "warning"]
     more = [f"and {len(problems) - _MAX_LINES} more"] if len(problems) > _MAX_LINES else []

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from dqlib.display import STATUSES, status
+from dqlib.display import STATUSES, score_percent, status
 from dqlib.profiling.model import Profile
 from dqlib.report.series import all_series
 from dqlib.results import Result, RuleResult, Verdict
@@ -54,6 +54,7 @@ def _rules(runs: Sequence[Result]) -> list[Json]:
         _verdict(rule, rule)
         | {
             "columns": rule.columns,
+            "limits": [float(limit) for limit in rule.limits()],
             "labels": {key: value for key, value in (rule.labels or {}).items() if key != "name"},
             "recent": [earlier.get(rule.description) for earlier in recent],
         }
@@ -116,8 +117,8 @@ def _history(runs: Sequence[Result]) -> Json:
 
 def _notes(run: Result) -> list[str]:
     notes = list(run.notes or ())
-    if run.minimum_score is not None and run.score is not None and run.score < run.minimum_score:
-        notes.append(f"The score is below the minimum of {run.minimum_score:.2%}.")
+    if shortfall := run.shortfall():
+        notes.append(f"The {shortfall}.")
     if run.malformed_row_count:
         notes.append(f"Malformed rows: {run.malformed_row_count:,}")
     notes += [f"Duplicates of {', '.join(r.key) or 'whole rows'} removed: {r.removed_rows:,}" for r in run.dedupe or ()]
@@ -142,6 +143,8 @@ def dataset(name: str, runs: Sequence[Result], profile: Profile | None = None) -
     }
     details |= {
         "engine": latest.engine,
+        # Beside a minimum, the page's own rounding would not do.
+        "exactScore": latest.minimum_score and latest.score and score_percent(latest.score, latest.minimum_score),
         "errors": latest.errors or [],
         "notes": _notes(latest),
         "rules": _rules(runs),

@@ -42,7 +42,8 @@ class Series:
     def to_dict(self) -> dict[str, Any]:
         return {
             **self.metric.model_dump(include={"name", "filter", "definition", "group"}, exclude_none=True),
-            "values": [_short(self.values.get(run)) for run in range(self.runs)],
+            # The latest stands beside its limits, and keeps every digit.
+            "values": [*(_short(self.values.get(run)) for run in range(self.runs - 1)), self.values.get(self.runs - 1)],
             "low": self._changes(0),
             "high": self._changes(1),
             "failed": sorted(self.failed),

@@ -10,14 +10,16 @@ from sqlglot import exp
 
 from dqlib.dqdl import Rule
 from dqlib.errors import RuleError
+from dqlib.privacy import is_private
 from dqlib.rules.definition import RULE_TYPES, Check, Observation, Subject, rule_type
 from dqlib.rules.measures import Measured, Query
 from dqlib.rules.statistics import Numbers
-from dqlib.rules.values import holds_numbers
+from dqlib.rules.values import Withheld, holds_numbers
 from dqlib.sql.build import is_present, named, select, sql
 from dqlib.sql.schema import Column, Family
 
 _MAX_BINS = 1000
+_OF_VALUES = ("Minimum", "Maximum", "Mean", "StandardDeviation", "Sum")  # of few rows, each can give a value away
 
 
 def _of_each_column(subject: Subject, build: Callable[[str, Column], list[Check]]) -> list[Check]:
@@ -44,18 +46,28 @@ def _merged(checks: list[Check]) -> Check:
     return Check(observe)
 
 
+def _unless_private(column: Column, figures: Check) -> Check:
+    def observe(measured: Measured) -> Observation:
+        observation = figures.observe(measured)
+        bounds = (value for name, value in observation.metrics.items() if name.endswith((".Minimum", ".Maximum")))
+        return Observation({}) if is_private(column.full_name, bounds) else observation
+
+    return Check(observe)
+
+
 @rule_type("AllStatistics")
 def all_statistics(subject: Subject) -> Check:
     def built(statistic: str, *parameters: str) -> Check:
         return RULE_TYPES[statistic].build(subject.about(Rule(statistic, parameters)))
 
     def statistics(name: str, column: Column) -> list[Check]:
-        types = ["Completeness", "Uniqueness"]
+        checks = [built("Completeness", name), built("Uniqueness", name)]
         if holds_numbers(column) and not column.spelling().number_doubt:
-            types += ["Minimum", "Maximum", "Entropy", "Mean", "StandardDeviation", "Sum"]
+            figures = _merged([built(statistic, name) for statistic in _OF_VALUES])
+            checks += [_unless_private(column, figures), built("Entropy", name)]
         elif column.family is Family.TEXT:
-            types.append("ColumnLength")
-        return [built(statistic, name) for statistic in types]
+            checks.append(built("ColumnLength", name))
+        return checks
 
     return _merged([built("RowCount"), built("ColumnCount"), *_of_each_column(subject, statistics)])
 
@@ -70,14 +82,22 @@ def distribution(subject: Subject) -> Check:
         build = _histogram if holds_numbers(column) else _commonest
         return [build(subject, f"Column.{name}.Distribution", column, int(bins))]
 
-    return _merged(_of_each_column(subject, counts))
+    checks = _of_each_column(subject, counts)
+    return _merged(checks) if subject.name == "AllColumns" else checks[0]
 
 
 def _commonest(subject: Subject, metric: str, column: Column, bins: int) -> Check:
     label = subject.values.label(column)
     counted = select(named("v", [label, sql("COUNT(*)")]), subject.table.view, is_present(label)).group_by("1")
     rows = subject.ask(Query(counted.order_by("v1 DESC", "v0").limit(bins)))
-    return Check(lambda measured: Observation({}, distribution={metric: dict(measured[rows])}))
+
+    def observe(measured: Measured) -> Observation:
+        counts = dict(measured[rows])
+        if is_private(column.full_name, counts):
+            raise Withheld(column)
+        return Observation({}, distribution={metric: counts})
+
+    return Check(observe)
 
 
 def _histogram(subject: Subject, metric: str, column: Column, bins: int) -> Check:
@@ -94,6 +114,8 @@ def _histogram(subject: Subject, metric: str, column: Column, bins: int) -> Chec
             raise RuleError(f'"{column.name}" has no value')
         counts = {int(position): count for position, _, _, count in measured[rows]}
         _, low, high, _ = measured[rows][0]
+        if is_private(column.full_name, (low, high)):
+            raise Withheld(column)
         edges = [low + (high - low) * Fraction(edge, bins) for edge in range(bins + 1)]
         digits = next((n for n in range(12, 17) if len({f"{edge:.{n}g}" for edge in edges}) == len(set(edges))), 17)
         by_label: Counter[str] = Counter()  # bins that are narrower than a double can tell become one

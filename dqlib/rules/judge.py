@@ -1,16 +1,17 @@
 """Turns measured values into verdicts. This is the only place where a rule passes or fails."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from decimal import Decimal
 
-from dqlib.dqdl import Rule, arithmetic
+from dqlib import display
+from dqlib.dqdl import Condition, Rule, arithmetic
+from dqlib.dqdl.operands import Keyword, Kind, Number
 from dqlib.dqdl.signatures import SIGNATURES
 from dqlib.errors import RuleError
 from dqlib.history import History, SeriesKey, series_key
-from dqlib.results import AnalyzerResult, Group, Metric, Outcome, Verdict
+from dqlib.results import AnalyzerResult, Band, Group, Metric, Outcome, Verdict
 from dqlib.rules.bound import Bound, BoundComposite, BoundRule
 from dqlib.rules.definition import EQUALS_ONE, Figure, Observation, of_rows
 from dqlib.rules.measures import Aggregate, Measured
@@ -33,13 +34,19 @@ def _plain(value: Figure) -> int | float:
     return int(value) if value == int(value) else float(value)
 
 
-def _shown(value: Figure, limits: Sequence[Any] = ()) -> str:
-    """Few digits, but enough that 0.9999999 does not look like the 1 that it missed."""
-    plain = _plain(value)
-    if isinstance(plain, int) or not math.isfinite(plain):
-        return f"{plain:,}"
-    texts = (f"{plain:.{digits}g}" for digits in range(max(4, len(str(int(plain))) + 2), 18))
-    return next((text for text in texts if float(text) not in map(float, limits)), repr(plain))
+def _limits(condition: Condition | None) -> list[Decimal]:
+    """Of a condition that does not look at earlier runs."""
+    if condition is None or condition.kind is not Kind.NUMBER:
+        return []
+    numbers = (operand for operand in condition.operands if not isinstance(operand, Keyword))
+    return [o.value if isinstance(o, Number) else arithmetic.as_decimal(arithmetic.number_of(o)) for o in numbers]
+
+
+def _outside(value: float, band: Band) -> str:
+    low, high = (display.shown_beside(limit, [value]) for limit in (band.lower_limit, band.upper_limit))
+    middle = min(max(display.shown_beside(band.expected_value, [value]), low), high)
+    shown = display.shown_beside(value, [low, middle, high])
+    return "{}, expected about {} ({} to {})".format(*map(display.written, (shown, middle, low, high)))
 
 
 def _statistic(metric: str) -> str:
@@ -125,16 +132,20 @@ class Judge:
             def earlier(count: int) -> list[float]:
                 return [point.value for point in self.history.points(self._point(bound, name), count)]
 
-            is_met, resolved = arithmetic.judge(condition, value, earlier)
+            is_met, compared, resolved = arithmetic.judge(condition, value, earlier)
             if condition.uses_history:
                 part = "threshold" if condition is bound.rule.threshold else "condition"
                 verdict.evaluated_rule = replace(bound.rule, **{part: resolved}).text()  # type: ignore[arg-type]
             if not is_met:
-                limits = [arithmetic.number_of(operand) for operand in resolved.operands]
+                shown = display.beside(compared, _limits(resolved))
                 expected = "1" if condition is EQUALS_ONE else resolved
-                reasons = [f"{_statistic(name)} is {_shown(value, limits)}, expected {expected}", observation.detail]
-                bounds = [(_statistic(n), v) for n, v in list(observation.metrics.items())[1:]]
-                reasons.append(", ".join(f"{n} is {_shown(v)}" for n, v in bounds if n in _INDEPENDENT_OF_CONDITION))
+                reasons = [f"{_statistic(name)} is {shown}, expected {expected}", observation.detail]
+                bounds = [
+                    f"{_statistic(other)} is {display.beside(figure, _limits(bound.rule.condition))}"
+                    for other, figure in list(observation.metrics.items())[1:]
+                    if _statistic(other) in _INDEPENDENT_OF_CONDITION
+                ]
+                reasons.append(", ".join(bounds))
         if reasons:
             verdict.result, verdict.evaluation_message = Outcome.FAIL, "; ".join(filter(None, reasons))
 
@@ -150,10 +161,7 @@ class Judge:
                 is_too_new = True
             elif not band.lower_limit <= point.value <= band.upper_limit:
                 point.anomalous, verdict.band = True, band
-                low, high, middle = map(_shown, (band.lower_limit, band.upper_limit, band.expected_value))
-                reasons.append(
-                    f"{_statistic(name)} is {_shown(point.value)}, expected about {middle} ({low} to {high})"
-                )
+                reasons.append(f"{_statistic(name)} is {_outside(point.value, band)}")
             verdict.band = verdict.band or band
         if reasons:
             verdict.result, verdict.evaluation_message = Outcome.FAIL, "; ".join(reasons)

@@ -10,9 +10,9 @@ from typing import Any
 from sqlglot import exp
 
 from dqlib.dqdl import Condition
-from dqlib.dqdl.arithmetic import exact
 from dqlib.dqdl.operands import Number
 from dqlib.errors import RuleError
+from dqlib.rounding import exact
 from dqlib.rules.definition import Check, Figure, Observation, Subject, of_rows, rule_type, significant
 from dqlib.rules.measures import Aggregate, Measured
 from dqlib.sql.build import Expr, all_of, is_null, is_present, only_if, sql, try_cast

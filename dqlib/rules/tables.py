@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from dqlib.dqdl.arithmetic import exact
+from dqlib import display
 from dqlib.errors import RuleError
+from dqlib.privacy import is_private
+from dqlib.rounding import exact
 from dqlib.rules.definition import Check, Figure, Observation, Subject, rule_type
 from dqlib.rules.measures import Aggregate, Frequencies, Measured
 from dqlib.rules.statistics import Numbers
@@ -118,7 +120,7 @@ def dataset_match(subject: Subject) -> Check:
     return replace(check, observe=observe)
 
 
-def _aggregate(subject: Subject, text: str) -> tuple[str, Callable[[Measured], Figure]]:
+def _aggregate(subject: Subject, text: str) -> tuple[str, Column, Callable[[Measured], Figure]]:
     call = re.fullmatch(r"\s*(sum|avg)\s*\((.+)\)\s*", text, re.IGNORECASE)
     if not call:
         raise RuleError(f'AggregateMatch takes "sum(column)" or "avg(alias.column)", not "{text}"')
@@ -129,22 +131,23 @@ def _aggregate(subject: Subject, text: str) -> tuple[str, Callable[[Measured], F
     else:
         numbers = Numbers(subject, table.column(name), table, _reference_groups(subject, table))
     checked, figure = numbers.checked(), numbers.total() if call[1].lower() == "sum" else numbers.mean()
-    return name, lambda measured: checked(measured) and figure(measured)
+    return name, numbers.column, lambda measured: checked(measured) and figure(measured)
 
 
 @rule_type("AggregateMatch")
 def aggregate_match(subject: Subject) -> Check:
-    (first_name, first), (second_name, second) = (_aggregate(subject, text) for text in subject.rule.parameters)
-    metric = f"Column.{','.join(dict.fromkeys([first_name, second_name]))}.AggregateMatch"
+    names, columns, (first, second) = zip(*(_aggregate(subject, text) for text in subject.rule.parameters), strict=True)
+    metric = f"Column.{','.join(dict.fromkeys(names))}.AggregateMatch"
 
     def observe(measured: Measured) -> Observation:
         ours, theirs = first(measured), second(measured)
+        # The sum of one row is a cell.
+        is_shown = not any(is_private(column.full_name, (ours, theirs)) for column in columns)
+        both = display.apart(ours, theirs) if is_shown else ("the first figure", "the second")
         try:
             ratio = Fraction(1) if exact(ours) == theirs == 0 else exact(ours) / exact(theirs)
         except (ZeroDivisionError, ValueError):
-            raise RuleError(f"the ratio of {float(ours):g} to {float(theirs):g} is undefined") from None
-        return Observation(
-            {metric: ratio}, subject.rule.condition, detail=f"{float(ours):.15g} against {float(theirs):.15g}"
-        )
+            raise RuleError(f"the ratio of {' to '.join(both)} is undefined") from None
+        return Observation({metric: ratio}, subject.rule.condition, detail=" against ".join(both) if is_shown else "")
 
     return Check(observe, definition=folded(" ".join(subject.rule.parameters)))

@@ -13,6 +13,7 @@ from dqlib.dqdl import Condition
 from dqlib.dqdl.arithmetic import as_decimal, number_of
 from dqlib.dqdl.operands import Date, Duration, Keyword, Kind, Number, Operand, Pattern, Text, Time
 from dqlib.errors import RuleError
+from dqlib.privacy import is_private
 from dqlib.rules.definition import Check, Observation, Subject, rule_type
 from dqlib.rules.measures import Aggregate, Measured
 from dqlib.rules.moments import moment_of
@@ -109,12 +110,32 @@ def _value_test(subject: Subject, column: Column) -> Expr:
     return _compare(operator, value, [timestamp(moment_of(o, subject.context.now, zone)) for o in listed], *also_equal)
 
 
+class Withheld(RuleError):
+    """Nothing is left to record without the figures that a private column keeps to itself."""
+
+    def __init__(self, column: Column) -> None:
+        super().__init__(
+            f'"{column.full_name}" may hold private numbers, such as those of cards or accounts, so its values are not '
+            "recorded; Minimum and Maximum record a bound on request"
+        )
+
+
 def _with_bounds(
-    subject: Subject, check: Check | None, bounds: dict[str, Aggregate], note: Callable[[Measured], str]
+    subject: Subject,
+    check: Check | None,
+    bounds: dict[str, Aggregate],
+    note: Callable[[Measured], str],
+    values_of: Column | None = None,
 ) -> Check:
+    """`values_of` is the column, if the bounds are two of its values."""
+
     def observe(measured: Measured) -> Observation:
         observation = check.observe(measured) if check else Observation({})
         found = {name: measured[bound] for name, bound in bounds.items() if measured[bound] is not None}
+        if values_of and is_private(values_of.full_name, found.values()):
+            if not check:
+                raise Withheld(values_of)
+            found = {}
         observation.metrics |= {f"Column.{subject.name}.{name}": value for name, value in found.items()}
         observation.detail += note(measured)
         return observation
@@ -143,7 +164,7 @@ def column_values(subject: Subject) -> Check:
     numbers = Numbers(subject, column)
     bounds = {name: numbers.aggregate(name[:3].lower(), numbers.value) for name in ("Minimum", "Maximum")}
     strays, what = numbers.strays(), "NaN" if column.family is Family.FLOAT else "not a number"
-    return _with_bounds(subject, check, bounds, lambda measured: _note(strays(measured), what))
+    return _with_bounds(subject, check, bounds, lambda measured: _note(strays(measured), what), column)
 
 
 def holds_numbers(column: Column) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -76,10 +76,15 @@ class Column:
     conflict: str | None = None  # why no rule may use it: the files disagree on its type, so it is read as text
     id: str = ""
     path: tuple[str, ...] = ()  # from the column `id` down to this field
+    parent: str = ""  # the full name of the struct that has this field
 
     @property
     def family(self) -> Family:
         return family_of(self.type)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent}.{self.name}" if self.parent else self.name
 
     @property
     def nanos_id(self) -> str:
@@ -188,7 +193,8 @@ def _pick(name: str, index: dict[str, list[Column]]) -> Column | None:
 def _nested(name: str, index: dict[str, list[Column]]) -> Column | None:
     for dot in [position for position, character in enumerate(name) if character == "."][:_MOST_DOTS]:
         if parent := _pick(name[:dot].strip("`"), index):
-            fields = _by_name([replace(f, id=parent.id, path=(*parent.path, f.name)) for f in parent.fields])
+            inside = partial(replace, id=parent.id, parent=parent.full_name)
+            fields = _by_name([inside(f, path=(*parent.path, f.name)) for f in parent.fields])
             if found := _pick(name[dot + 1 :].strip("`"), fields) or _nested(name[dot + 1 :], fields):
                 return found
     return None

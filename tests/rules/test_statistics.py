@@ -38,7 +38,7 @@ def test_each_statistic(engine):
             'StandardDeviation "n" = 0 where "n = 9"': ("PASS", {"Column.n.StandardDeviation": 0}, 1),
             'ColumnCorrelation "n" "down" = -1': ("PASS", {"Multicolumn.n,down.ColumnCorrelation": -1}),
             'ColumnCorrelation "n" "other" != 0.3273268353540': (  # the root of 3 / 28
-                "FAIL: ColumnCorrelation is 0.3273, expected != 0.3273268353540"
+                "FAIL: ColumnCorrelation is 0.327326835354, expected != 0.3273268353540"
             ),
             'ColumnCorrelation "n" "other" = 1 where "n < 4"': "PASS",
             'ColumnCorrelation "n" "same" > 0': UNDEFINED,

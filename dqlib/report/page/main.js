@@ -11,11 +11,11 @@ const TABS = {
   profile: ["Profile", profileTab, (details) => details.profile],
 };
 
-function latestRun(dataset, { history, engine, errors, notes }) {
+function latestRun(dataset, { history, engine, errors, notes, exactScore }) {
   const failed = failing(dataset.counts), warned = dataset.counts.WARN;
   const failures = history.states.flatMap((state, run) => (state === "failed" ? [run] : []));
   const tiles = el("div.tiles",
-    tile("Score", percent(dataset.score), [`${figure(dataset.counts.PASS ?? 0)} of ${plural(total(dataset.counts), "rule")} passed `, changeMark(dataset)]),
+    tile("Score", exactScore || percent(dataset.score), [`${figure(dataset.counts.PASS ?? 0)} of ${plural(total(dataset.counts), "rule")} passed `, changeMark(dataset)]),
     tile("Failed rules", figure(failed), plural(warned ?? 0, "warning"), failed ? "bad" : null),
     tile("Rows", figure(dataset.rows), `checked on ${engine}`),
     tile("Latest run", moment(dataset.time).slice(0, 10), `${moment(dataset.time).slice(11)} UTC`));

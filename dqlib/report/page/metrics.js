@@ -7,15 +7,17 @@ const isShare = (name) => /\.(Compliance|Completeness|Uniqueness|UniqueValueRati
 function metricCard(series, times) {
   const latest = times.length - 1, value = series.values[latest];
   const [low, high] = [series.low, series.high].map((changes) => changes.at(-1)?.[1]);
-  const limits = [low != null && `lower limit ${figure(low)}`, high != null && `upper limit ${figure(high)}`];
+  const [shownLow, shownHigh] = [low, high].map((limit) => limit != null && figureBeside(limit, value == null ? [] : [value]));
+  const shown = figureBeside(value, [shownLow, shownHigh].filter(Boolean).map((text) => +text.replaceAll(",", "")));
+  const limits = [shownLow && `lower limit ${shownLow}`, shownHigh && `upper limit ${shownHigh}`];
   const facts = [...limits, series.failed.length && `failed in ${plural(series.failed.length, "run")}`,
     series.anomalous.length && `anomalous in ${plural(series.anomalous.length, "run")}`].filter(Boolean).join(", ");
   const scope = [series.definition, series.filter && `where ${series.filter}`].filter(Boolean).join(" ");
   const isAlwaysAll = isShare(series.name) && series.values.every((share) => (share ?? 1) === 1);
   const axis = isAlwaysAll ? { range: [0, 1.05] } : {};
   return el("article.card.stack",
-    el("div.row", el("h2", metricTitle(series.name)), el(`b.right${isAmiss(series, latest) ? ".ink.bad" : ""}`, figure(value))),
-    times.length > 1 && timeChart(`${series.name} over time, now ${figure(value)}`, times, series, axis),
+    el("div.row", el("h2", metricTitle(series.name)), el(`b.right${isAmiss(series, latest) ? ".ink.bad" : ""}`, shown)),
+    times.length > 1 && timeChart(`${series.name} over time, now ${shown}`, times, series, axis),
     (scope || facts) && el("p.muted.small", scope && [el("code", scope), el("br")], facts));
 }
 

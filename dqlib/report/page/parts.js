@@ -40,6 +40,15 @@ function figure(value) {
   return (size < 10 ? SMALL : WHOLE).format(value);
 }
 
+/** A figure with enough digits to stay on its side of each of the others. */
+function figureBeside(value, others) {
+  if (typeof value !== "number") return figure(value);
+  const misleads = (text) => others.some((other) => Math.sign(text.replaceAll(",", "") - other) !== Math.sign(value - other));
+  let text = figure(value);
+  for (let digits = 5; digits <= 17 && misleads(text); digits++) text = value.toLocaleString("en", { maximumSignificantDigits: digits });
+  return text;
+}
+
 function percent(share) {
   if (share == null) return "–";
   if (share > 0 && share < 0.001) return "<0.1%";

@@ -16,8 +16,8 @@ function recentRuns(statuses) {
 }
 
 function rulesTab({ rules, history }) {
-  const measured = ({ metrics }) => Object.entries(metrics).slice(0, 4).map(([name, value]) =>
-    el("p.small", { title: name }, el("span.muted", statisticOf(name)), " ", figure(value)));
+  const measured = ({ metrics, limits }) => Object.entries(metrics).slice(0, 4).map(([name, value]) =>
+    el("p.small", { title: name }, el("span.muted", statisticOf(name)), " ", figureBeside(value, limits)));
   return listing({
     what: "rules", items: rules,
     text: (rule) => [rule.title, rule.rule, rule.message, ...Object.entries(rule.labels).flat()].join(" "),

@@ -1,4 +1,4 @@
-"""Which columns' values may be shown.
+"""Which columns are categories, whose values may be shown, and which are identifiers.
 
 Nothing tells Rose from Red, so values are withheld unless there is a reason to take them for categories.
 """
@@ -6,6 +6,7 @@ Nothing tells Rose from Red, so values are withheld unless there is a reason to 
 import re
 from collections.abc import Sequence
 
+from dqlib import privacy
 from dqlib.profiling.counts import MOST_VALUES
 from dqlib.profiling.model import ColumnProfile
 
@@ -27,12 +28,6 @@ _CATEGORY = re.compile(
     |sex|race|unit|uom|os|env|dept|event|fuel|shift""",
     re.VERBOSE,
 )
-# Even the least and the greatest of these are somebody's.
-_SECRET = re.compile(
-    r"\b(?:ssn|sin|nino|tin|pin|cvv|cvc|pan|iban|mrn|npi|imei|tel|fax|card|acct|account|routing|tax id|national id)"
-    r"(?: (?:no|nr|num|number|id|code))?$"
-    r"|phone|mobile|passport|passw|secret|token$|licen[cs]e|social security|creditcard"
-)
 _PERSONAL = re.compile(
     r"name|initial|addr|street|city|town|zip|post|mail|user|login|owner|author|manager|customer|client|patient|employee"
     r"|person|contact|agent|member|\b(?:first|last|middle|maiden|by|who|rep|house|apt|flat|room)\b"
@@ -46,22 +41,20 @@ _SHORT_CODE = re.compile(r"[A-Za-z]|[A-Z]?[0-9]{1,2}|-[0-9]")
 _ROWS_PER_CATEGORY = 5
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[0-9]+", name)).lower()
-
-
 def subject_of(name: str) -> str:
     """The word that says what a column holds: "status" for orderStatusCode, "year" for Year of Birth."""
-    return re.sub(r" (?:of .*|code|cd|[0-9]+)$", "", _words(name)).rpartition(" ")[2]
-
-
-def is_secret(name: str) -> bool:
-    return bool(_SECRET.search(_words(name)))
+    return re.sub(r" (?:of .*|code|cd|[0-9]+)$", "", privacy.words(name)).rpartition(" ")[2]
 
 
 def is_identifier(name: str) -> bool:
-    words = _words(name)
-    return is_secret(name) or bool(_IDENTIFIER.search(words) and not _NOT_IDENTIFIERS.search(words))
+    words = privacy.words(name)
+    return privacy.is_private(name) or bool(_IDENTIFIER.search(words) and not _NOT_IDENTIFIERS.search(words))
+
+
+def is_private(column: ColumnProfile) -> bool:
+    spread = column.spread
+    shown = (spread.minimum, spread.maximum, *spread.quantiles.values()) if spread else ()
+    return privacy.is_private(column.name, shown)
 
 
 def values_of(column: ColumnProfile) -> list[str]:
@@ -78,10 +71,10 @@ def has_few_values(column: ColumnProfile) -> bool:
 
 
 def is_category(column: ColumnProfile) -> bool:
-    values, words = values_of(column), _words(column.name)
+    values, words = values_of(column), privacy.words(column.name)
     if column.type == "boolean":
         return True
-    if not has_few_values(column) or is_secret(column.name) or any(map(_TELLING_VALUE.search, values)):
+    if not has_few_values(column) or is_private(column) or any(map(_TELLING_VALUE.search, values)):
         return False
     if _CATEGORY.fullmatch(subject_of(column.name)):
         return True

@@ -1,0 +1,55 @@
+"""Which columns are private: even their least and greatest value is somebody's. Results and profiles share this."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+
+_NUMBER = "(?:no|nr|nbr|num|number|id|code|cd|key|ref)s?"
+_FORM = "(?:raw|hash|hashed|masked|clean|old|new|orig|original|value|digits|last|first|four|[0-9]+)"
+_PRIVATE_NAME = re.compile(
+    "|".join(
+        [
+            # These count only at the end: "account" and "account no", but not "account age".
+            rf"\b(?:sin|tin|pin|pan|tel|fax|cell|card|acct|account|a c|routing|bban|bsb)(?: {_NUMBER}| {_FORM})*$",
+            r"\b(?:nino|itin|cvv|cvc|ccn|mrn|npi|imei|imsi|msisdn|aadhaa?r|cpf|sort code)\b|^(?:cc|acc)$",
+            # These also count without separators, as in CARDNUMBER and homephone.
+            rf"(?:(?<!dis)card|acct|account|routing|\b(?:cc|acc|pan|tel|pin|cell)) ?{_NUMBER}\b",
+            r"(?:credit|debit|bank)(?:card|account|acct)|(?:iban|ssn)\b|\b(?:tax|taxpayer|national) ?id\b",
+            "phone|(?<!auto)mobile|passport|passw|secret|token$|licen[cs]e|social ?security",
+        ]
+    )
+)
+_QUANTITY = re.compile(
+    r"\b(?:count|total|amount|balance|price|cost|fees?|bill|sales|revenue|share|rate|score|length|age|calls|minutes"
+    r"|users|sessions|visits|sold)$"
+    r"|^(?:count|number|num|no) of\b|^(?:has|is)\b|\bper\b"
+)
+# By the issuers' first digits and lengths. The check digit is not asked: a mistyped number is as private.
+_CARD = re.compile(
+    "4[0-9]{12}|3[0689][0-9]{12}|3[47][0-9]{13}|(?:2[2-7]|[3-6][0-9]|8[12]|97)[0-9]{14}|(?:35|[4-6][0-9])[0-9]{15,17}"
+)
+_SSN = re.compile(r"\b[0-9]{3}-[0-9]{2}-[0-9]{4}\b")
+_IBAN = re.compile("[A-Z]{2}[0-9]{2}[A-Z0-9]{4}[0-9]{7}[A-Z0-9]{0,19}")
+
+
+def words(name: str) -> str:
+    """In lower case: "card no" for cardNo, CARD_NO and Card #."""
+    found = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[0-9]+", name.replace("#", " no "))
+    return " ".join(found).lower()
+
+
+def is_private(name: str, values: Iterable[object] = ()) -> bool:
+    """By the column's name, or by the values that would be shown."""
+    is_named_so = _PRIVATE_NAME.search(words(name)) and not _QUANTITY.search(words(name))
+    return bool(is_named_so) or any(map(_looks_private, values))
+
+
+def _looks_private(value: object) -> bool:
+    if isinstance(value, str):
+        numbers = re.findall(r"\b[0-9]+\b", re.sub("(?<=[0-9])[ -](?=[0-9])", "", value))
+        return any(map(_CARD.fullmatch, numbers)) or bool(_SSN.search(value) or _IBAN.fullmatch(value.replace(" ", "")))
+    if not isinstance(value, int | float | Decimal | Fraction) or not math.isfinite(value):
+        return False
+    return value == int(value) and bool(_CARD.fullmatch(str(abs(int(value)))))
