@@ -86,7 +86,8 @@ def batches(file: Any, groups: Iterable[int], names: Sequence[str]) -> Iterator[
     """Some column must be read, for the number of rows."""
     for group in groups:
         if hasattr(file, "read_stripe"):
-            yield file.read_stripe(group, names or file.schema.names[:1])
+            chosen = names or file.schema.names[:1]
+            yield file.read_stripe(group, None if "." in "".join(chosen) else chosen)  # ORC takes a.b for a path
         else:
             yield from file.iter_batches(_BATCH_ROWS, [group], names or file.schema_arrow.names[:1], use_threads=False)
 

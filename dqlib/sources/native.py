@@ -16,7 +16,7 @@ _ENCODINGS = {"PLAIN", "PLAIN_DICTIONARY", "RLE", "RLE_DICTIONARY", "BIT_PACKED"
 _ENCODINGS |= {"DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 _SPLIT = "BYTE_STREAM_SPLIT"
 _DUCKDB_SPLITS = ("FLOAT", "DOUBLE", "INT32", "INT64")
-_SPARK_CODECS = {"UNCOMPRESSED", "SNAPPY", "GZIP", "ZSTD", "LZ4", "LZ4_RAW"}
+_CODECS_SPARK_LACKS = {"BROTLI", "LZO"}
 _SPARK_MISREADS = re.compile(r":|/[_.][^/]*$|\._COPYING_$")  # Hadoop refuses colons, and skips such names in silence
 _DUCKDB_MISREADS = re.compile(r"^s3://|[*?\[\\]")  # it has no S3 of its own, and takes these signs for a pattern
 # In Thrift's compact form: four integers in a row, which are the page's type, its two sizes and its checksum.
@@ -38,7 +38,7 @@ def native_readers(location: str, metadata: Any, schema: pa.Schema) -> Readers:
     rare = {(physical, name) for physical, _, encodings in chunks for name in encodings if name not in _ENCODINGS}
     suits_spark = (
         not rare
-        and all(codec in _SPARK_CODECS for _, codec, _ in chunks)
+        and not any(codec in _CODECS_SPARK_LACKS for _, codec, _ in chunks)
         and not _overfills_pages(metadata, groups)
         and not _SPARK_MISREADS.search(location.removeprefix("s3://"))
     )

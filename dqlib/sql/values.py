@@ -145,7 +145,7 @@ class Values:
         if not is_finer_than_sql(column):
             return self.sql_key(column)
         if column.family is Family.TIME:
-            return self._exact_time(column)
+            return self._with_nanos(self.of(column), column)
         nanos = self.dialect.json(_field(column.nanos_id, column.path))
         return sql(":value || COALESCE(:nanos, '')", value=self.sql_key(column), nanos=nanos)
 
@@ -165,8 +165,7 @@ class Values:
             found = try_cast(sql("SUBSTRING(:digits || '00', 1, 3)", digits=digits), "smallint")
         return sql("CAST(COALESCE(:found, 0) AS SMALLINT)", found=found)
 
-    def _exact_time(self, column: Column) -> Expr:
-        time = self.time(column)
+    def _with_nanos(self, time: Expr, column: Column) -> Expr:
         return only_if(is_present(time), sql("STRUCT(:time AS t, :nanos AS n)", time=time, nanos=self.nanos(column)))
 
     def whole_row(self, table: Table) -> list[Expr]:
@@ -197,8 +196,9 @@ class Values:
             wide = Family.FLOAT not in families
             return self.number(left, wide=wide)[0], self.number(right, wide=wide)[0]
         if Family.TIME in families:
-            read = self._exact_time if is_finer_than_sql(left) or is_finer_than_sql(right) else self.time
-            return read(left), read(right)
+            if is_finer_than_sql(left) or is_finer_than_sql(right):
+                return self._with_nanos(self.time(left), left), self._with_nanos(self.time(right), right)
+            return self.time(left), self.time(right)
         if families == {Family.TEXT, Family.BOOLEAN}:
             first, second = (self.convert(self.label(column), "boolean", Spelling()) for column in (left, right))
             return first, second

@@ -150,3 +150,15 @@ def test_what_arrow_lacks_is_not_called_damage(check, refusal, put, tmp_path):
     check(tmp_path / "t.orc", 'Sum "n" = 1')
     far = put(tmp_path, "t.parquet", {"t": pa.array([2**62], pa.timestamp("ms"))})
     assert 'a value of "t" does not fit the type timestamp_ntz' in refusal(far, 'IsUnique "t"')
+
+
+def test_a_dot_in_the_name_of_an_orc_column(check, tmp_path):
+    pyarrow.orc.write_table(pa.table({"a.b": [1], "a": [{"b": 2}]}), tmp_path / "t.orc")
+    check(tmp_path / "t.orc", 'Sum "a.b" = 1')
+
+
+def test_the_lz4_that_spark_writes(spark, check, tmp_path):
+    writer = spark.range(4).write.option("parquet.page.write-checksum.enabled", "false")
+    writer.parquet(str(tmp_path / "t"), compression="lz4")
+    assert _native_readers(tmp_path / "t") == {"spark", "duckdb"}
+    check(tmp_path / "t", 'Sum "id" = 6')
