@@ -29,14 +29,13 @@ class ArrowSource(Source):
     def of(cls, data: Any) -> ArrowSource:
         import pyarrow as pa
 
-        from dqlib.sources.arrow_types import column_of, common
-        from dqlib.sources.conversion import conform
+        from dqlib.sources.arrow_types import column_of
         from dqlib.sources.nanos import has_nanos, lost_nanos
 
         table = _as_arrow(data)
         columns, arrays, nanos = [], [], []
         for name, stored in zip(table.column_names, table.columns, strict=True):
-            arrays.append(pa.chunked_array([conform(part, stored.type) for part in stored.chunks], common(stored.type)))
+            arrays.append(_conformed(name, stored))
             lost = list(map(lost_nanos, stored.chunks, arrays[-1].chunks)) if has_nanos(stored.type) else []
             has_lost_some = any(part.null_count < len(part) for part in lost)
             if has_lost_some:
@@ -47,6 +46,18 @@ class ArrowSource(Source):
 
     def in_memory(self) -> Any:
         return self.table
+
+
+def _conformed(name: str, stored: pa.ChunkedArray) -> pa.ChunkedArray:
+    import pyarrow as pa
+
+    from dqlib.sources.arrow_types import common
+    from dqlib.sources.conversion import conform
+
+    try:
+        return pa.chunked_array([conform(part, stored.type) for part in stored.chunks], common(stored.type))
+    except pa.ArrowException:  # its message may quote a value
+        raise UsageError(f'no SQL type holds the values of "{name}" ({stored.type}); convert or drop it') from None
 
 
 def _as_arrow(data: Any) -> pa.Table:

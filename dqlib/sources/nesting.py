@@ -11,8 +11,8 @@ from dqlib.sql.schema import folded
 
 
 def bare_type(kind: pa.DataType) -> pa.DataType:
-    """Without a dictionary or an extension around it."""
-    if types.is_dictionary(kind):
+    """Without an encoding or an extension around it."""
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return bare_type(kind.value_type)
     return bare_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
 
@@ -22,6 +22,10 @@ def bare(values: pa.Array) -> pa.Array:
         if values.type.value_type == pa.string_view():  # Polars' categories, which no kernel decodes
             values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
         return bare(values.dictionary_decode())
+    if types.is_run_end_encoded(values.type):
+        import pyarrow.compute as pc
+
+        return bare(pc.run_end_decode(values))
     return bare(values.storage) if isinstance(values.type, pa.BaseExtensionType) else values
 
 

@@ -9,6 +9,8 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
+import dqlib
+from dqlib.errors import UsageError
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
 
@@ -162,3 +164,10 @@ def test_the_lz4_that_spark_writes(spark, check, tmp_path):
     writer.parquet(str(tmp_path / "t"), compression="lz4")
     assert _native_readers(tmp_path / "t") == {"spark", "duckdb"}
     check(tmp_path / "t", 'Sum "id" = 6')
+
+
+def test_rare_types_in_memory():
+    runs = pa.RunEndEncodedArray.from_arrays([2, 3], [5, 6])
+    assert dqlib.evaluate(pa.table({"n": runs}), 'Sum "n" = 16').passed
+    with pytest.raises(UsageError, match='no SQL type holds the values of "span"'):
+        dqlib.evaluate(pa.table({"span": pa.array([(1, 1, 1)], pa.month_day_nano_interval())}), "RowCount = 1")
