@@ -10,7 +10,7 @@ from sqlglot import exp
 from dqlib.engines.base import Engine
 from dqlib.errors import CutInsideQuotes, DqlibError, RuleError, UsageError
 from dqlib.planner import plan
-from dqlib.profiling import cells, counts, privacy
+from dqlib.profiling import categories, cells, counts
 from dqlib.profiling.model import ColumnProfile, Correlation, Frequent, Profile
 from dqlib.profiling.spread import Rows, spreads
 from dqlib.rules.measures import Aggregate, Frequencies, Measure, Measured, Query
@@ -28,7 +28,9 @@ class Profiler:
     def __init__(self, engine: Engine, source: Source, name: str, show_values: Collection[str] = ()) -> None:
         """`show_values` names columns whose values the user wants to see; "*" stands for all."""
         self.engine, self.source, self.name, self.values = engine, source, name, Values(engine.dialect)
-        self.table = Table.of("primary", 0, source.columns, source.is_text, source.files)
+        self.table = Table.of(
+            "primary", 0, [column.as_read() for column in source.columns], source.is_text, source.files
+        )
         try:
             asked = self.table.columns if "*" in show_values else map(self.table.column, show_values)
             self.shown = {column.name for column in asked}
@@ -42,9 +44,9 @@ class Profiler:
             self._correlate(profile)
         withheld = False
         for column in profile.columns:
-            if column.name not in self.shown and not privacy.is_category(column):
+            if column.name not in self.shown and not categories.is_category(column):
                 column.most_frequent = [Frequent(count=item.count) for item in column.most_frequent]
-                column.spread = None if privacy.is_secret(column.name) else column.spread
+                column.spread = None if categories.is_private(column) else column.spread
                 withheld |= bool(column.most_frequent)
             column.most_frequent = column.most_frequent[:_MOST_FREQUENT]
         if withheld:
@@ -74,7 +76,8 @@ class Profiler:
     def _measure(self, shapes: bool, keep: bool) -> Profile:
         table, numbered = self.table, list(enumerate(self.table.columns))
         keep = keep or not table.is_text or len(numbered) > cells.WIDTH
-        self.engine.load(table, self.source, table.ids, keep=keep and not self.source.is_cheap_to_reread)
+        ids = [*table.ids, *table.nanos_ids]
+        self.engine.load(table, self.source, ids, keep=keep and not self.source.is_cheap_to_reread)
         counted, columns = dict[int, counts.Counts](), list[ColumnProfile]()
         for start in range(0, len(numbered), cells.WIDTH):
             some = dict(numbered[start : start + cells.WIDTH])
@@ -130,7 +133,7 @@ class Profiler:
         varying = [
             column
             for column, found in zip(self.table.columns, profile.columns, strict=True)
-            if found.spread and found.spread.standard_deviation and not privacy.is_identifier(column.name)
+            if found.spread and found.spread.standard_deviation and not categories.is_identifier(column.name)
         ]
         if varying[_MOST_CORRELATED:]:
             profile.notes.append(f"Correlations cover the first {_MOST_CORRELATED} of {len(varying)} numeric columns.")
@@ -171,7 +174,7 @@ def _label(value: str, column: Column) -> str:
 
 
 def _are_truths(column: ColumnProfile) -> bool:
-    values = privacy.values_of(column)
+    values = categories.values_of(column)
     return len(values) == column.distinct and {value.lower() for value in values} <= {"true", "false"}
 
 

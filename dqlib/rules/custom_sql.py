@@ -1,6 +1,7 @@
 """CustomSql: a query that gives one number, or the rows that are good."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -9,18 +10,23 @@ from sqlglot import exp
 from dqlib.errors import RuleError
 from dqlib.rules.definition import Check, Observation, Subject, rule_type, significant
 from dqlib.rules.measures import Measured, Query
-from dqlib.sql.build import named, select
+from dqlib.sql.build import Expr, named, select
+from dqlib.sql.schema import Column, Family
 from dqlib.sql.user.normal_form import normal_form
+from dqlib.sql.user.types import Type
 
 
 @rule_type("CustomSql", needs_rows=False, per_group=False, row_level=lambda rule: rule.condition is None)
 def custom_sql(subject: Subject) -> Check:
     if subject.rule.condition and subject.rule.threshold:
         raise RuleError("CustomSql takes a condition or a threshold, not both")
-    query = subject.uses(subject.context.binder.query(subject.name))
+    bound = subject.context.binder.query(subject.name)
+    query = subject.uses(bound)
     assert isinstance(query, exp.Query)
     subject.users_sql.append(query)
-    return _one_number(subject, query) if subject.rule.condition or subject.only_records else _good_rows(subject, query)
+    if subject.rule.condition or subject.only_records:
+        return _one_number(subject, query)
+    return _good_rows(subject, query, bound.columns)
 
 
 def _one_number(subject: Subject, query: exp.Query) -> Check:
@@ -41,20 +47,27 @@ def _one_number(subject: Subject, query: exp.Query) -> Check:
     return Check(observe, definition=normal_form(subject.name))
 
 
-def _good_rows(subject: Subject, query: exp.Query) -> Check:
-    names = query.named_selects
+def _key_pair(subject: Subject, name: str, kind: Type) -> tuple[Expr, Expr]:
+    """A column of the table and the query's column of its name, in one form."""
     try:
-        columns = [subject.table.column(name) for name in names]
+        column = subject.table.column(name)
     except RuleError as error:
         advice = "without a condition, the query must give only columns of primary, such as its key"
         raise RuleError(f"{advice}: {error}") from None
-    # The query's columns are compared as the table's own are.
-    given = (replace(column, id=name, stored_as_text=False) for column, name in zip(columns, names, strict=True))
-    theirs = [subject.values.key(column) for column in given]
-    for identifier in (identifier for key in theirs for identifier in key.find_all(exp.Identifier)):
+    if kind.family in (column.family, Family.OTHER):
+        given = replace(column, id=name, stored_as_text=False)
+        ours, theirs = subject.values.sql_key(column), subject.values.sql_key(given)
+    else:
+        ours, theirs = subject.values.comparable(column, Column(name, str(kind), id=name))
+    for identifier in theirs.find_all(exp.Identifier):
         identifier.set("quoted", True)
+    return ours, theirs
+
+
+def _good_rows(subject: Subject, query: exp.Query, columns: Sequence[tuple[str, Type]]) -> Check:
+    ours, theirs = zip(*(_key_pair(subject, name, kind) for name, kind in columns), strict=True)
     partners = select(named("k", theirs), query.copy()).distinct()
-    lookup = subject.context.lookup(partners, [subject.values.key(column) for column in columns], [True] * len(columns))
+    lookup = subject.context.lookup(partners, ours, [True] * len(columns))
     rows = subject.count()
     check = subject.share_of_rows(
         "Dataset.*.CustomSQL.Compliance", lookup.found, "the query does not give the row", lookups=(lookup,)

@@ -103,8 +103,8 @@ FUNCTIONS = {
     "dq_sort": "LIST_SORT(:a, :b, :c)",
     "dq_reverse_array": "LIST_REVERSE(:a)",
     "dq_join_arrays": "(:a || :b)",
-    "dq_join_elements": "CASE WHEN LIST_COUNT(:a) > 0 THEN LIST_REDUCE(LIST_FILTER(:a, lambda dq_it: dq_it IS NOT NULL), "
-    "lambda dq_all, dq_it: dq_all || :b || dq_it) END",
+    "dq_join_elements": "CASE WHEN LIST_COUNT(:a) > 0 THEN "
+    "LIST_REDUCE(LIST_FILTER(:a, lambda dq_it: dq_it IS NOT NULL), lambda dq_all, dq_it: dq_all || :b || dq_it) END",
     "dq_flatten": "FLATTEN(:a)",
     "dq_sequence": "GENERATE_SERIES(:a, :b, :c)",
     "dq_transform": "LIST_TRANSFORM(:a, :b)",

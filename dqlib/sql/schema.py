@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from dqlib import limits
@@ -59,12 +59,27 @@ class Column:
     spelling: Callable[[], Spelling] = field(default=Spelling, compare=False)  # costly, so only on demand
     extent: Callable[[], Extent | None] = field(default=lambda: None, compare=False)
     stored_as_text: bool = False  # true if `type` comes from the source's `types`
+    has_nanos: bool = False  # the reader gives its timestamps' nanoseconds in a column of their own
+    conflict: str | None = None  # why no rule may use it: the files disagree on its type, so it is read as text
     id: str = ""
     path: tuple[str, ...] = ()  # from the column `id` down to this field
+    parent: str = ""  # the full name of the struct that has this field
 
     @property
     def family(self) -> Family:
         return family_of(self.type)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.parent}.{self.name}" if self.parent else self.name
+
+    @property
+    def nanos_id(self) -> str:
+        return f"{self.id}_nanos"
+
+    def as_read(self) -> "Column":
+        """For showing and writing its values, which a conflict does not hinder."""
+        return replace(self, conflict=None)
 
 
 def folded(name: str) -> str:
@@ -116,6 +131,11 @@ class Table:
         return {column.id: f"{column.id}_number" for column in self.columns if self.is_text and not column.fields}
 
     @cached_property
+    def nanos_ids(self) -> list[str]:
+        """The columns that hold nanoseconds. A source has them after its own, in this order."""
+        return [column.nanos_id for column in self.columns if column.has_nanos]
+
+    @cached_property
     def by_id(self) -> dict[str, Column]:
         return {column.id: column for column in self.columns}
 
@@ -160,7 +180,8 @@ def _pick(name: str, index: dict[str, list[Column]]) -> Column | None:
 def _nested(name: str, index: dict[str, list[Column]]) -> Column | None:
     for dot in [position for position, character in enumerate(name) if character == "."][:_MOST_DOTS]:
         if parent := _pick(name[:dot].strip("`"), index):
-            fields = _by_name([replace(f, id=parent.id, path=(*parent.path, f.name)) for f in parent.fields])
+            inside = partial(replace, id=parent.id, parent=parent.full_name)
+            fields = _by_name([inside(f, path=(*parent.path, f.name)) for f in parent.fields])
             if found := _pick(name[dot + 1 :].strip("`"), fields) or _nested(name[dot + 1 :], fields):
                 return found
     return None

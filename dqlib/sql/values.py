@@ -22,6 +22,7 @@ WRITTEN_NUMBER = {
     ",": rf" *[+{_MINUS}-]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT} *",
 }
 _THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
+_NANOS = "[.][0-9]{6}([0-9]{1,3})"
 WIDE_SCALE = 9
 WIDE_DECIMAL = f"decimal(38,{WIDE_SCALE})"
 
@@ -52,15 +53,26 @@ def _are_other_numbers(ours: Spelling, theirs: Spelling) -> bool:
     return ours.decimal != theirs.decimal and not ours.number_doubt and not theirs.number_doubt
 
 
+def _field(column_id: str, path: tuple[str, ...]) -> Expr:
+    value: Expr = exp.column(column_id)
+    for name in path:
+        value = exp.Dot(this=value, expression=exp.to_identifier(name, quoted=True))
+    return value
+
+
+def is_finer_than_sql(column: Column) -> bool:
+    """Whether it may hold timestamps with nanoseconds, of which SQL sees only the microseconds."""
+    return column.has_nanos or (column.stored_as_text and column.type == "timestamp")
+
+
 @dataclass(frozen=True)
 class Values:
     dialect: Dialect
 
     def stored(self, column: Column) -> Expr:
-        value: Expr = exp.column(column.id)
-        for name in column.path:
-            value = exp.Dot(this=value, expression=exp.to_identifier(name, quoted=True))
-        return value
+        if column.conflict:
+            raise RuleError(column.conflict)
+        return _field(column.id, column.path)
 
     def of(self, column: Column) -> Expr:
         """The column in its own type."""
@@ -145,10 +157,32 @@ class Values:
         return self.dialect.as_text(self.of(column), column.type)
 
     def key(self, column: Column) -> Expr:
-        """The column in a form that can be grouped, hashed and sorted."""
+        """The column in a form that can be grouped, hashed and sorted, and that tells all of its values apart."""
+        if not is_finer_than_sql(column):
+            return self.sql_key(column)
+        if column.family is Family.TIME:
+            return self._with_nanos(self.of(column), column)
+        nanos = self.dialect.json(_field(column.nanos_id, column.path))
+        return sql(":value || COALESCE(:nanos, '')", value=self.sql_key(column), nanos=nanos)
+
+    def sql_key(self, column: Column) -> Expr:
+        """A key that tells apart only what users' SQL can."""
         if column.family is Family.TEXT:
             return self.dialect.verbatim(self.of(column))
-        return sql("TO_JSON(:value)", value=self.of(column)) if "<" in column.type else self.of(column)
+        return self.dialect.json(self.of(column)) if "<" in column.type else self.of(column)
+
+    def nanos(self, column: Column) -> Expr:
+        """What a time has beyond its microseconds, from 0 to 999."""
+        found: Expr = exp.null()
+        if column.has_nanos:
+            found = _field(column.nanos_id, column.path)
+        elif column.family is Family.TEXT or column.stored_as_text:
+            digits = self.dialect.extract(self.stored(column), _NANOS, 1)
+            found = try_cast(sql("SUBSTRING(:digits || '00', 1, 3)", digits=digits), "smallint")
+        return sql("CAST(COALESCE(:found, 0) AS SMALLINT)", found=found)
+
+    def _with_nanos(self, time: Expr, column: Column) -> Expr:
+        return only_if(is_present(time), sql("STRUCT(:time AS t, :nanos AS n)", time=time, nanos=self.nanos(column)))
 
     def whole_row(self, table: Table) -> list[Expr]:
         if table.is_text:
@@ -174,6 +208,8 @@ class Values:
             wide = Family.FLOAT not in families
             return self._number_or_nan(left, wide), self._number_or_nan(right, wide)
         if Family.TIME in families:
+            if is_finer_than_sql(left) or is_finer_than_sql(right):
+                return self._with_nanos(self.time(left), left), self._with_nanos(self.time(right), right)
             return self.time(left), self.time(right)
         if families == {Family.TEXT, Family.BOOLEAN}:
             first, second = (self.convert(self.label(column), "boolean", Spelling()) for column in (left, right))

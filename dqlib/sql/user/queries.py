@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from sqlglot import exp
 
@@ -18,7 +19,7 @@ from dqlib.sql.user.functions import collections
 from dqlib.sql.user.functions.registry import whole_number
 from dqlib.sql.user.literals import MICROS_IN
 from dqlib.sql.user.pivots import without_pivot
-from dqlib.sql.user.scopes import Relation, Scope, Unreadable
+from dqlib.sql.user.scopes import Columns, Relation, Scope, Unreadable
 from dqlib.sql.user.types import BOOLEAN, OPAQUE, UNKNOWN, Type
 from dqlib.sql.values import Values
 
@@ -49,8 +50,12 @@ def _named(value: Typed, name: str) -> Expr:
     return exp.Alias(this=value.sql.copy(), alias=_quoted(name))
 
 
-def _columns(alias: str, columns: Sequence[tuple[str, Type]]) -> list[tuple[str, Typed]]:
-    return [(name, Typed(exp.Column(this=_quoted(name), table=_quoted(alias)), kind)) for name, kind in columns]
+def _column(alias: str, name: str, kind: Type) -> Typed:
+    return Typed(exp.Column(this=_quoted(name), table=_quoted(alias)), kind)
+
+
+def _columns(alias: str, columns: Sequence[tuple[str, Type]]) -> Columns:
+    return [(name, partial(_column, alias, name, kind)) for name, kind in columns]
 
 
 class Translator(Expressions):
@@ -67,7 +72,7 @@ class Translator(Expressions):
                     raise RuleError("Spark has no WITH RECURSIVE")
                 inner = self.query(cte.this)
                 named = exp.CTE(this=inner.query, alias=exp.TableAlias(this=_quoted(cte.alias)))
-                scope.ctes[cte.alias] = named, _columns(cte.alias, inner.columns)
+                scope.ctes[cte.alias] = named, inner.columns
             if isinstance(node, exp.Select):
                 output = self._select(node)
             elif isinstance(node, exp.SetOperation):
@@ -100,7 +105,7 @@ class Translator(Expressions):
             if found:
                 for inner in passed:
                     inner.is_correlated = True
-                return found[0]
+                return found[0]()
             passed.append(scope)
         raise RuleError(f'there is no column "{node.name}"')
 
@@ -110,7 +115,7 @@ class Translator(Expressions):
             relations = [self._scope.relations[alias]] if alias in self._scope.relations else []
         if not relations or not isinstance(node, exp.Star | exp.Column) or any(node.find(exp.Star).args.values()):  # type: ignore[union-attr]
             raise RuleError("this * in a function is not supported; list the columns")
-        return [value for relation in relations for _, value in relation.columns]
+        return [value() for relation in relations for _, value in relation.columns]
 
     def scalar(self, query: Expr) -> Typed:
         output = self.query(query)
@@ -125,7 +130,7 @@ class Translator(Expressions):
         output = self.query(query)
         if len(output.columns) != len(values):
             raise RuleError("the two sides of IN have different numbers of columns")
-        theirs = [value for _, value in _columns(_ROWS, output.columns)]
+        theirs = [value() for _, value in _columns(_ROWS, output.columns)]
         ours = [comparisons.to_be_matched(self, a, b) for a, b in zip(values, theirs, strict=True)]
         output = self._changed(
             output, lambda given: [comparisons.to_be_matched(self, b, a) for a, b in zip(values, given, strict=True)]
@@ -299,7 +304,7 @@ class Translator(Expressions):
         with self._inner_scope() as scope:
             scope.relations[_ROWS] = Relation(rows, columns, is_correlated=is_correlated)
             scope.is_correlated = is_correlated
-            values = change([value for _, value in columns])
+            values = change([value() for _, value in columns])
             named = [(name, value) for (name, _), value in zip(output.columns, values, strict=True)]
             scope.outputs = dict(reversed(named))
             query = exp.Select(expressions=[_named(value, name) for name, value in named], from_=exp.From(this=rows))
@@ -346,7 +351,7 @@ class Translator(Expressions):
             raise RuleError("joins in brackets, and TABLESAMPLE outside Spark, are not supported in a rule's SQL")
         cte = next((scope.ctes[node.name] for scope in self._scope.outwards() if node.name in scope.ctes), None)
         if isinstance(node, exp.Table) and cte:
-            columns = _columns(alias, [(name, value.type) for name, value in cte[1]])
+            columns = _columns(alias, cte[1])
             relation = Relation(exp.Table(this=_quoted(node.name), alias=named), columns)
         elif isinstance(node, exp.Table):
             relation = self._table(self._tables[node.name], alias)
@@ -363,18 +368,15 @@ class Translator(Expressions):
         return relation
 
     def _table(self, table: Table, alias: str) -> Relation:
-        columns = []
-        for column in table.columns:
-            value = self.values.of(column)
+        def value_of(column: Column) -> Typed:
+            value, kind = self.values.of(column), types.type_of_column(column)
             for part in value.find_all(exp.Column):
                 part.set("table", _quoted(alias))
-            kind = types.type_of_column(column)
-            columns.append(
-                (sql_name(table, column), Typed(value, kind if kind != UNKNOWN or self.is_spark else OPAQUE))
-            )
-        return Relation(
-            exp.Table(this=exp.to_identifier(table.view), alias=exp.TableAlias(this=_quoted(alias))), columns, table
-        )
+            return Typed(value, kind if kind != UNKNOWN or self.is_spark else OPAQUE)
+
+        columns: Columns = [(sql_name(table, column), partial(value_of, column)) for column in table.columns]
+        node = exp.Table(this=exp.to_identifier(table.view), alias=exp.TableAlias(this=_quoted(alias)))
+        return Relation(node, columns, table)
 
     def _values(self, node: Expr, alias: str) -> Relation:
         rows = [[self.value(cell) for cell in row.expressions] for row in node.expressions]

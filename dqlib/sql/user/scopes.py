@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -12,6 +12,9 @@ from dqlib.sql.build import Expr, all_of, select, sql
 from dqlib.sql.schema import Table
 from dqlib.sql.user.context import Reading, Typed, has_aggregate, outside_subqueries
 from dqlib.sql.user.expressions import IS_DECLARATION, VARIABLE
+from dqlib.sql.user.types import Type
+
+Columns = list[tuple[str, Callable[[], Typed]]]  # made on demand, since an unused one may not be readable
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Relation:
     """A table or a subquery after FROM or JOIN."""
 
     node: Expr
-    columns: list[tuple[str, Typed]]
+    columns: Columns
     table: Table | None = None
     is_visible: bool = True  # to a star; the other side of a semi join is not
     is_correlated: bool = False
@@ -38,7 +41,7 @@ class Relation:
 class Scope:
     outer: Scope | None = None
     relations: dict[str, Relation] = field(default_factory=dict)
-    ctes: dict[str, tuple[exp.CTE, list[tuple[str, Typed]]]] = field(default_factory=dict)
+    ctes: dict[str, tuple[exp.CTE, list[tuple[str, Type]]]] = field(default_factory=dict)
     outputs: dict[str, Typed] = field(default_factory=dict)
     windows: dict[str, exp.Window] = field(default_factory=dict)
     is_correlated: bool = False
