@@ -13,7 +13,9 @@ from dqlib.rules.measures import Measured, Query
 from dqlib.sql.build import Expr, named, select
 from dqlib.sql.schema import Column, Family
 from dqlib.sql.user.normal_form import normal_form
-from dqlib.sql.user.types import Type
+from dqlib.sql.user.types import FLOAT, Type
+
+_NO_NUMBER = "with a condition, the query must give one row with one number"
 
 
 @rule_type("CustomSql", needs_rows=False, per_group=False, row_level=lambda rule: rule.condition is None)
@@ -25,12 +27,18 @@ def custom_sql(subject: Subject) -> Check:
     assert isinstance(query, exp.Query)
     subject.users_sql.append(query)
     if subject.rule.condition or subject.only_records:
-        return _one_number(subject, query)
+        return _one_number(subject, query, bound.columns)
     return _good_rows(subject, query, bound.columns)
 
 
-def _one_number(subject: Subject, query: exp.Query) -> Check:
-    rows = subject.ask(Query(select([exp.Star()], query.copy()).limit(2)))
+def _one_number(subject: Subject, query: exp.Query, columns: Sequence[tuple[str, Type]]) -> Check:
+    [(name, kind), *more] = columns
+    if more or kind.is_interval:  # which other engines than Spark hold as a number
+        raise RuleError(_NO_NUMBER)
+    number: Expr = exp.column(name, quoted=True)
+    if kind == FLOAT:  # a warehouse would send fewer digits
+        number = subject.dialect.cast(number, "double")
+    rows = subject.ask(Query(select([number], query.copy()).limit(2)))
 
     def observe(measured: Measured) -> Observation:
         match measured[rows]:
@@ -41,7 +49,7 @@ def _one_number(subject: Subject, query: exp.Query) -> Check:
             case [(int() | Decimal() as value,)] if not isinstance(value, bool) and not math.isnan(value):
                 figure = value
             case _:
-                raise RuleError("with a condition, the query must give one row with one number")
+                raise RuleError(_NO_NUMBER)
         return Observation({"Dataset.*.CustomSQL": figure}, subject.rule.condition)
 
     return Check(observe, definition=normal_form(subject.name))

@@ -49,6 +49,32 @@ def test_functions_have_sparks_meaning(engine):
     assert_outcomes(engine, ONE_ROW, {f'RowCount = 1 where "{truth}"': "PASS" for truth in TRUTHS})
 
 
+def test_an_integer_that_spark_would_wrap_around_is_an_error(engine):
+    columns = {"i": pa.array([2**31 - 1, 1], pa.int32())}
+    too_large = [
+        "i + 1",
+        "i * i - 1",
+        "-i - 2",
+        "cast(i as smallint)",
+        "cast(i * 1e10 as int)",
+        "i + 24 * 3600 * 100000",
+    ]
+    expected = {f'RowCount > 0 where "{value} > 0"': "ERROR: does not fit" for value in too_large}
+    assert_outcomes(engine, columns, expected | {'RowCount = 2 where "i * 2L + 1 > 0 and i - 1 + 1 = i"': "PASS"})
+
+
+def test_an_interval_is_no_number(engine):
+    assert_outcomes(engine, ONE_ROW, {'CustomSql "select max(ts - d) from primary" > 0': "ERROR: one number"})
+
+
+def test_the_clock_is_the_runs(engine):
+    truth = (
+        "now() = ts and current_timestamp = localtimestamp() and curdate() = '2024-02-29' and current_date = date(ts)"
+    )
+    truth += " and unix_timestamp() = 1709249415"
+    assert_outcomes(engine, ONE_ROW, {f'RowCount = 1 where "{truth}"': "PASS"}, now=ONE_ROW["ts"][0])
+
+
 def test_duckdb_refuses_what_it_would_compute_differently():
     queries = ["skewness(n)", "length(typeof(n))", "length(date_format(d, 'G'))", "n" + " - 1 + n" * 400]
     expected = {f'CustomSql "select {query} from primary" > 0': "ERROR" for query in queries}

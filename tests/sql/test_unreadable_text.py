@@ -129,6 +129,16 @@ def test_literals(judged):
     )
 
 
+def test_text_beside_a_date_must_have_the_calendars_order(judged):
+    expected = {
+        "RowCount = 1 where \"hour >= '2026-02-01'\"": "PASS",
+        none("stamp >= '2026-02-01'"): 'ERROR: in 2 rows "stamp" is not a date',
+        none("cast(stamp as string) < '2026-02-01'"): "PASS",
+        none("array_max(array(n, n)) is null"): "ERROR: the SQL would sort a file's numbers",
+    }
+    judged(expected, content="hour,stamp,n\n2026-01-31-23,Sat 31 Jan,9\n2026-02-01-00,Sun 1 Feb,10\n")
+
+
 def test_strings_of_a_typed_table_are_sparks(engine):
     columns = {"age": ["21.5", "100", "9"], "n": [21, 1, 1], "day": ["2026-01-31 soon", "2026", None]}
     expected = {

@@ -32,7 +32,7 @@ def coerced(context: Context, value: Typed, to: Type) -> Typed:
 def cast(context: Context, value: Typed, to: Type, *, is_try_cast: bool = False) -> Typed:
     """A user's own conversion. Text that cannot be read becomes NULL."""
     if value.type == STRING and to == STRING:
-        return replace(value, type=STRING.cut_from_file_text()) if value.type.is_file_text else value
+        return replace(value, type=STRING)  # from here on it is a string as in Spark, also if a file holds it
     if value.type == STRING and to.family is not Family.OTHER:
         if value.constant is not None and not is_try_cast:
             is_cut = to.family is Family.INTEGER and literals.read(value.constant, DOUBLE) is not None
@@ -56,11 +56,11 @@ def cast(context: Context, value: Typed, to: Type, *, is_try_cast: bool = False)
 def read_from_file(context: Context, text: Typed, to: Type, way_out: str = "") -> Typed:
     spelling = text.type.spelling
     read = context.sharing([text], lambda given: Typed(context.values.convert(given[0].sql, str(to), spelling), to))
-    _note_unread(context, text, read, way_out)
+    note_unread(context, text, read, way_out)
     return read
 
 
-def _note_unread(context: Context, text: Typed, read: Typed, way_out: str) -> None:
+def note_unread(context: Context, text: Typed, read: Typed, way_out: str) -> None:
     to = read.type
     column = text.type.origin.name if text.type.origin else ""
     subject, operand = (f'"{column}"', f"`{column}`") if column else ("a text in the SQL", "...")
@@ -81,7 +81,7 @@ def _read(context: Context, text: Typed, to: Type) -> Typed:
     if text.type.is_file_text:
         return read_from_file(context, text, to)
     read = context.sharing([text], lambda given: Typed(_as_spark_reads(context, given[0].sql, to), to))
-    _note_unread(context, text, read, "")
+    note_unread(context, text, read, "")
     return read
 
 

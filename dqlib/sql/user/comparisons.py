@@ -11,11 +11,11 @@ from decimal import Decimal
 from sqlglot import exp
 
 from dqlib.errors import RuleError, unsupported
-from dqlib.sql.build import any_of, bracketed, one_of, sql
+from dqlib.sql.build import any_of, bracketed, one_of, only_if, sql
 from dqlib.sql.dates import ISO
 from dqlib.sql.schema import Family
 from dqlib.sql.user import literals, types
-from dqlib.sql.user.casts import cast, coerced, read_from_file
+from dqlib.sql.user.casts import cast, coerced, note_unread, read_from_file
 from dqlib.sql.user.context import Context, Reading, Typed, operation
 from dqlib.sql.user.types import BOOLEAN, DOUBLE, NULL, STRING, TIMESTAMP, UNKNOWN, Type
 from dqlib.sql.values import PLAIN_NUMBER
@@ -23,6 +23,7 @@ from dqlib.sql.values import PLAIN_NUMBER
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 
+_AS_TEXT = "cast it to string to compare it as text"
 _DOUBLE_DIGITS = 15
 _LONG_NUMBER = types.decimal(38, 18)  # has room for a bigint
 _LIKE_A_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}\b.*")
@@ -180,7 +181,7 @@ def _meaning_of_texts(values: Sequence[Typed], *, is_ordering: bool) -> Type:
         return STRING
     spellings = [kind.spelling for kind in columns if kind.spelling.holds is Family.TIME]
     if is_ordering:
-        return TIMESTAMP if spellings or all(re.fullmatch(ISO, text) for text in quoted) else STRING
+        return TIMESTAMP if spellings else STRING
     return TIMESTAMP if any(spelling.date_format or spelling.date_doubt for spelling in spellings) else STRING
 
 
@@ -189,6 +190,9 @@ def _of_texts(context: Context, operator: type[exp.Expr], left: Typed, right: Ty
     if operator in EQUALITIES and left.type.is_file_text and right.type.is_file_text:
         pair = context.values.alike((left.sql, left.type.spelling), (right.sql, right.type.spelling))
         left, right = (Typed(text, STRING) for text in pair)
+    if operator in ORDERINGS and to == STRING:
+        _note_other_order(context, left, right)
+        _note_other_order(context, right, left)
     a, b = (_read_for_order(context, side, to) for side in (left, right))
     rough = _of_one_type(context, operator, a, b)
     if to != DOUBLE:
@@ -198,6 +202,13 @@ def _of_texts(context: Context, operator: type[exp.Expr], left: Typed, right: Ty
     return Typed(sql(either, a=a.sql, b=b.sql, fine=fine, rough=rough.sql), BOOLEAN)
 
 
+def _note_other_order(context: Context, text: Typed, other: Typed) -> None:
+    """Beside a date, text is in the calendar's order only if it begins like one, as 2026-01 and 2026-01-31-09 do."""
+    if text.type.is_file_text and re.fullmatch(ISO, other.constant or ""):
+        begins_like_one = only_if(context.dialect.matches(text.sql, r"\A[0-9]{4}-[0-9]{2}", whole=False), text.sql)
+        note_unread(context, text, Typed(begins_like_one, TIMESTAMP), _AS_TEXT)
+
+
 def _long_number(context: Context, text: Typed) -> Typed:
     return Typed(context.values.convert(text.sql, "decimal(38,9)", text.type.spelling), types.decimal(38, 9))
 
@@ -205,7 +216,7 @@ def _long_number(context: Context, text: Typed) -> Typed:
 def _read_for_order(context: Context, text: Typed, to: Type) -> Typed:
     if to == STRING or not text.type.is_file_text:
         return coerced(context, text, to)
-    return read_from_file(context, text, to, way_out="cast it to string to compare it as text")
+    return read_from_file(context, text, to, _AS_TEXT)
 
 
 def _comparable(context: Context, value: Typed, to: Type) -> Typed:

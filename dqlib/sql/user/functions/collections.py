@@ -1,7 +1,6 @@
 """Functions of arrays, maps and structs. Of the other engines, only DuckDB has these types."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
@@ -177,19 +176,26 @@ _of_two_arrays("array_except", False, "array_distinct(filter(:a, x -> dq_positio
 _of_two_arrays("arrays_overlap", True, "exists(:a, x -> exists(:b, y -> x = y))")
 
 
+def _sorted_type(array: Typed, *others: Typed) -> Type:
+    element = array.type.items[0]
+    if element.is_file_text and element.spelling.holds is not Family.TEXT:
+        raise RuleError("the SQL would sort a file's numbers or dates by the alphabet; cast them to a type first")
+    return array.type
+
+
 def _require_ordered_elements(context: Context, array: Typed) -> None:
-    ordered(context, [Typed(exp.null(), replace(array.type.items[0], origin=None))])
+    ordered(context, [Typed(exp.null(), array.type.items[0])])
 
 
 def _bound(is_greatest: bool, context: Context, array: Typed) -> Typed:
     return context.sql(f"sort_array(array_compact(:a), {not is_greatest})[0]", a=array)
 
 
-define("array_max", "array", partial(_bound, True), result=_element_type)
-define("array_min", "array", partial(_bound, False), result=_element_type)
+define("array_max", "array", partial(_bound, True), result=lambda array: _sorted_type(array).items[0])
+define("array_min", "array", partial(_bound, False), result=lambda array: _sorted_type(array).items[0])
 
 
-@defining("sort_array", "array, boolean=true -> first")
+@defining("sort_array", "array, boolean=true", result=_sorted_type)
 def _sorted(context: Context, array: Typed, is_ascending: Typed) -> Typed:
     _require_ordered_elements(context, array)
     if is_ascending.constant is None:
@@ -198,7 +204,7 @@ def _sorted(context: Context, array: Typed, is_ascending: Typed) -> Typed:
     return context.sql(f"dq_sort(:a, {order})", a=array)
 
 
-@defining("array_sort", "array, lambda? -> first")
+@defining("array_sort", "array, lambda?", result=_sorted_type)
 def _sorted_nulls_last(context: Context, array: Typed, comparison: Typed | None = None) -> Typed:
     _require_ordered_elements(context, array)
     if comparison:
