@@ -43,6 +43,7 @@ FUNCTIONS = {
     "dq_float_as_text": _AS_JAVA_PRINTS,
     # Numbers
     "dq_isnan": "ISNAN(:a)",
+    **primitives("add subtract multiply", 2),  # or i + 1 > 0 becomes i > -1, which hides an overflow
     "dq_quotient": "(:a // :b)",
     "dq_remainder_of_doubles": "(:a % :b)",
     "dq_bitwise_xor": "XOR(:a, :b)",

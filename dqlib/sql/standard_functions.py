@@ -37,6 +37,9 @@ FUNCTIONS = {
     "dq_count_rows": "COUNT(*)",
     "dq_lag_with_default": "LAG(:a, :b, :c)",
     "dq_lead_with_default": "LEAD(:a, :b, :c)",
+    "dq_add": "(:a + :b)",
+    "dq_subtract": "(:a - :b)",
+    "dq_multiply": "(:a * :b)",
     "dq_remainder": "(:a % :b)",
     "dq_quotient": "(:a / :b)",  # of integers, towards zero
     "dq_truncate": "TRUNC(:a)",

@@ -30,6 +30,7 @@ from dqlib.sql.user.types import (
 SIGNS: dict[type[Expr], str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.IntDiv: "DIV"}
 
 _FOLDED = {"+": python.add, "-": python.sub, "*": python.mul}
+_OF_INTEGERS = {"+": "dq_add", "-": "dq_subtract", "*": "dq_multiply", "%": "dq_remainder", "DIV": "dq_quotient"}
 _KEY = types.decimal(38, 9)  # text that is divided with a remainder is often a long key
 
 
@@ -115,8 +116,8 @@ def _of_integers(context: Context, sign: str, left: Typed, right: Typed, kind: T
         )
     a, b = (dialect.cast(side.sql, str(kind)) for side in (left, right))
     if sign in _FOLDED:
-        return Typed(dialect.cast(_written(sign, a, b), str(kind)), kind)
-    return Typed(dialect.function("dq_remainder" if sign == "%" else "dq_quotient", a, _unless_zero(b)), kind)
+        return Typed(dialect.cast(dialect.function(_OF_INTEGERS[sign], a, b), str(kind)), kind)
+    return Typed(dialect.function(_OF_INTEGERS[sign], a, _unless_zero(b)), kind)
 
 
 def _checked(context: Context, sign: str, left: Typed, right: Typed, kind: Type) -> Typed:
