@@ -34,8 +34,16 @@ class SourceError(DqlibError):
     """A dataset could not be read."""
 
 
-class CutInsideQuotes(SourceError):
+class WrongGuess(SourceError):
+    """A file is not what its first rows suggested, and must be read again. The message is its location."""
+
+
+class CutInsideQuotes(WrongGuess):
     """A part began or ended inside a quoted value, so its file must be read as one part."""
+
+
+class OtherWidth(WrongGuess):
+    """Some rows suggest another width for the table, so all rows must decide it."""
 
 
 class StorageError(DqlibError):

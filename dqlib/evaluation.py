@@ -1,6 +1,6 @@
 """One ruleset on one table: bind, plan, measure, judge."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,7 +10,7 @@ from sqlglot import exp
 from dqlib.dqdl import Ruleset
 from dqlib.dqdl.model import is_warning
 from dqlib.engines.base import Engine
-from dqlib.errors import CutInsideQuotes, DqlibError, RuleError, about_option
+from dqlib.errors import DqlibError, RuleError, about_option
 from dqlib.history import GivenHistory, History
 from dqlib.planner import Plan, column_ids, plan, trees_of
 from dqlib.results import GroupResult, Metric, Outcome, Result, RuleResult, Verdict
@@ -20,8 +20,11 @@ from dqlib.rules.groups import MISSING, in_order, key_of, over_groups
 from dqlib.rules.judge import Judge
 from dqlib.rules.measures import Aggregate, GroupKey, Measure, Measured, Query, Taken
 from dqlib.sources.base import Home, Source
+from dqlib.sources.passes import until_confirmed
 from dqlib.sql.dialects import Dialect
 from dqlib.sql.schema import Table
+
+KeptColumns = Callable[[Table], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ class Evaluation:
     def __init__(self, ruleset: Ruleset, sources: Mapping[str, Source], dialect: Dialect, options: Options) -> None:
         """`sources` holds "primary" first, then the references by alias."""
         self.ruleset, self.options = ruleset, options
+        self._by_alias, self._dialect = sources, dialect
+        self._bind()
+
+    def _bind(self) -> None:
+        """Bind the rules to the sources as they are known by now."""
+        ruleset, sources, dialect, options = self.ruleset, self._by_alias, self._dialect, self.options
+        self._is_measured = False
         self.sources = {
             Table.of(alias, number, source.columns, source.is_text, source.files, source.row_count): source
             for number, (alias, source) in enumerate(sources.items())
@@ -100,34 +110,35 @@ class Evaluation:
         read_once = {table: not (source.is_cheap_to_reread or table in self._kept) for table, source in here.items()}
         return plan(measures, read_once, self.dialects[next(iter(here))])
 
-    def run(self, engine: Engine, result: Result, *, keep_rows: Sequence[str] = ()) -> None:
-        """Fill in the result. The columns in `keep_rows` stay in the engine afterwards, for the outputs."""
+    def run(self, engine: Engine, result: Result, *, keep_rows: KeptColumns | None = None) -> None:
+        """Fill in the result. The columns that `keep_rows` picks stay in the engine afterwards, for the outputs."""
         homes = dict.fromkeys(source.home for source in self.sources.values())
         served = None if None in homes else self.sources[self.table].home  # `engine` is the files', or else the data's
         engines: dict[Home | None, Engine] = {h: h.engine() if h and h is not served else engine for h in homes}
-        primary = engines[self.sources[self.table].home]
-        result.engine = primary.name
-        self._verify_users_sql(primary)
-        while True:
-            try:
-                if keep_rows:
-                    source = self.sources[self.table]
-                    self.kept_ids = self._ids_to_keep(keep_rows)
-                    engine.load(self.table, source, self.kept_ids, keep=not source.is_cheap_to_reread)
-                    self._kept = {self.table}
-                taken: Taken = {}
-                for home, measures in self.by_home(self.measures()).items():
-                    taken |= self._take(engines[home], home, measures)
-                break
-            except CutInsideQuotes:  # a quoted line break, where the sample showed none
-                if not any([source.stop_cutting() for source in self.sources.values()]):  # noqa: C419
-                    raise
+        result.engine = engines[self.sources[self.table].home].name
+        taken = until_confirmed(self._by_alias.values(), lambda: self._measure(engines, keep_rows))
         for leaf in self.leaves:
             failures = (taken[measure] for measure in leaf.measures)
             leaf.check = next((failure for failure in failures if isinstance(failure, RuleError)), leaf.check)
         self._judge(taken, result)
         scanned = [used.bytes_scanned for used in engines.values() if used.bytes_scanned is not None]
         result.bytes_scanned = sum(scanned) if scanned else None
+
+    def _measure(self, engines: Mapping[Home | None, Engine], keep_rows: KeptColumns | None) -> Taken:
+        if self._is_measured:
+            self._bind()
+        self._is_measured = True
+        source = self.sources[self.table]
+        engine = engines[source.home]
+        self._verify_users_sql(engine)
+        if keep_rows:
+            self.kept_ids = self._ids_to_keep(keep_rows(self.table))
+            engine.load(self.table, source, self.kept_ids, keep=not source.is_cheap_to_reread)
+            self._kept = {self.table}
+        taken: Taken = {}
+        for home, measures in self.by_home(self.measures()).items():
+            taken |= self._take(engines[home], home, measures)
+        return taken
 
     def _ids_to_keep(self, asked: Sequence[str]) -> list[str]:
         used = column_ids(self.table, (tree for measure in self.measures() for tree in trees_of(measure)))

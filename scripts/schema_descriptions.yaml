@@ -37,17 +37,18 @@ SourceSettings:
   format: By default from the extension, or else from the first bytes.
   filter: A Spark SQL condition on partition columns. Only the partitions that meet it are opened.
   types: For some columns, one of string, int, bigint, double, decimal(p,s), boolean, date and timestamp.
-  decimal: The decimal sign of numbers in text. By default it is found in the first rows.
-  date_format: Such as dd/MM/yyyy. By default it is found in the first rows.
+  decimal: The decimal sign of numbers in text. By default the values show it.
+  date_format: Such as dd/MM/yyyy. By default the values show it.
+  century_start: The first year that a year of two digits can mean, such as 1930.
   encoding: Any Python codec, such as cp1252 or utf-16.
   null_value: One or more spellings of NULL.
-  delimiter: One character, or tab. By default it is found in the first rows.
+  delimiter: One character, or tab. By default the header shows it.
   quote: The quoting character, or '' if quotes are plain characters.
   escape: The character that makes the next one plain.
   header: Whether the first row holds the names.
   columns: The columns' names, for a file without a header or in place of it.
   skip: The number of lines above the header. By default title lines are found.
-  records: The key that holds a JSON file's list of records, such as data.items.
+  records: The key that holds a JSON file's list of records, such as data.items; or "." if a lone object is one row.
   catalog_id: The account of the Glue Data Catalog.
   region: The Region of the catalog or of the secret.
   user: The database's user.

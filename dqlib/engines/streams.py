@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from dqlib.sources.base import AsNumber, Source, Wanted
+from dqlib.sources.base import AsNumber, Part, Source, Wanted
 from dqlib.sources.tasks import Selection
 
 _PART_BYTES = 1 << 25
@@ -18,7 +18,7 @@ class Stream:
     """Each consumer gets a stream of its own, through Arrow's C interface."""
 
     def __init__(self, source: Source, wanted: Sequence[Wanted | AsNumber], names: Sequence[str]) -> None:
-        self.source, self.selection = source, Selection(source, wanted, names)
+        self.source, self.selection = source, Selection(source, wanted, names, source.watch())
         self.schema = self.selection.schema
         self.error: BaseException | None = None  # the consumer keeps only its text
         self.share_read = 0.0
@@ -53,13 +53,15 @@ class Stream:
                     return True
             return False
 
+        def next_parts() -> Iterator[Part]:
+            for number, part in waiting:
+                self.share_read = number / len(parts)
+                yield part
+
         def read() -> None:
             try:
-                for number, part in waiting:
-                    self.share_read = number / len(parts)
-                    if not all(map(hand_over, self.selection.read(part))):
-                        return
-                hand_over(None)
+                if all(map(hand_over, self.selection.read(next_parts()))):
+                    hand_over(None)
             except Exception as error:
                 hand_over(error)
 

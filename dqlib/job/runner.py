@@ -1,7 +1,7 @@
 """Takes each dataset of a job from its source to its targets. One that fails stops no other."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -22,7 +22,7 @@ from dqlib.publish.routing import store_and_deliver, targets_of
 from dqlib.repository import Repository
 from dqlib.results import Result
 from dqlib.sources.base import Source, require_unchanged
-from dqlib.sql.schema import Column
+from dqlib.sql.schema import Column, Table
 
 
 @dataclass(frozen=True)
@@ -88,18 +88,22 @@ class _Run:
             needs_rows, result.notes = False, [*(result.notes or ()), "no rows leave a connection, so none is shown"]
         with homes[0].engine() if homes[0] and all(homes) else new_engine() as engine:
             evaluation = Evaluation(dataset.ruleset, self.sources, engine.dialect, options)
-            table = evaluation.table
-            with about_option("dedupe"):  # before the scan, which may be long
-                keys = [list(map(table.column, names)) for names in dataset.dedupe or ()]
-            kept = [column for column in table.ids if column != table.fingerprint_id or dataset.dedupe is not None]
+            self._dedupe_keys(evaluation.table)  # a wrong name shows before the scan, which may be long
             judged = result.model_copy(deep=True)  # verdicts count once they are all there, and about one table
             with reporting(name, "checking", engine.progress):
-                evaluation.run(engine, judged, keep_rows=kept if needs_rows else ())
+                evaluation.run(engine, judged, keep_rows=self._ids_for_outputs if needs_rows else None)
             require_unchanged(self.sources.values())
             self.result = judged
             if needs_rows:
                 with reporting(name, "writing rows", engine.progress):
-                    self._act_on_rows(engine, Flags(evaluation), keys)
+                    self._act_on_rows(engine, Flags(evaluation))
+
+    def _dedupe_keys(self, table: Table) -> list[list[Column]]:
+        with about_option("dedupe"):
+            return [list(map(table.column, names)) for names in self.dataset.dedupe or ()]
+
+    def _ids_for_outputs(self, table: Table) -> list[str]:
+        return [column for column in table.ids if column != table.fingerprint_id or self.dataset.dedupe is not None]
 
     @contextmanager
     def _blaming_a_change(self) -> Iterator[None]:
@@ -114,13 +118,13 @@ class _Run:
                     raise error from None
             raise
 
-    def _act_on_rows(self, engine: Engine, flags: Flags, keys: Sequence[Sequence[Column]]) -> None:
+    def _act_on_rows(self, engine: Engine, flags: Flags) -> None:
         flags.load_references(engine, keep=True)
         if self.options.examples:
             self.result.examples = examples(engine, flags, self.options.examples)
         if self.outputs:
             if self.dataset.dedupe is not None:
-                self.result.dedupe = dedupe(engine, flags, keys)
+                self.result.dedupe = dedupe(engine, flags, self._dedupe_keys(flags.table))
             flags.keep_partners(engine)
             self.result.outputs = write_outputs(engine, flags, self.outputs, self.result)
 

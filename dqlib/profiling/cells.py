@@ -90,7 +90,7 @@ def cells(values: Values, table: Table, columns: Mapping[int, Column], extras: M
             numbers[Spelling(decimal=spelling.decimal)].append(number)
         if column.family in (Family.TEXT, Family.TIME) and not spelling.date_doubt:
             form = spelling.date_format if spelling.holds is Family.TIME else None
-            times[Spelling(date_format=form)].append(number)
+            times[Spelling(date_format=form, century_start=spelling.century_start)].append(number)
 
     texts = {number: _as_text(values, column) for number, column in columns.items()} | dict(extras)
     stacked = _stacked(values, table, texts)

@@ -8,13 +8,14 @@ from typing import Any
 from sqlglot import exp
 
 from dqlib.engines.base import Engine
-from dqlib.errors import CutInsideQuotes, DqlibError, RuleError, UsageError
+from dqlib.errors import DqlibError, RuleError, UsageError
 from dqlib.planner import plan
 from dqlib.profiling import cells, counts, privacy
 from dqlib.profiling.model import ColumnProfile, Correlation, Frequent, Profile
 from dqlib.profiling.spread import Rows, spreads
 from dqlib.rules.measures import Aggregate, Frequencies, Measure, Measured, Query
 from dqlib.sources.base import Source
+from dqlib.sources.passes import until_confirmed
 from dqlib.sql.build import Expr, named, only_if, select, sql
 from dqlib.sql.schema import Column, Family, Table
 from dqlib.sql.values import Values
@@ -28,7 +29,7 @@ class Profiler:
     def __init__(self, engine: Engine, source: Source, name: str, show_values: Collection[str] = ()) -> None:
         """`show_values` names columns whose values the user wants to see; "*" stands for all."""
         self.engine, self.source, self.name, self.values = engine, source, name, Values(engine.dialect)
-        self.table = Table.of("primary", 0, source.columns, source.is_text, source.files)
+        self.table = self._table()
         try:
             asked = self.table.columns if "*" in show_values else map(self.table.column, show_values)
             self.shown = {column.name for column in asked}
@@ -55,14 +56,13 @@ class Profiler:
 
     def measure(self, *, shapes: bool = False, keep: bool = True) -> Profile:
         """The profile with every frequent value, and without correlations. `keep` the table for further queries."""
-        while True:
-            try:
-                return self._measure(shapes, keep)
-            except CutInsideQuotes:
-                if not self.source.stop_cutting():
-                    raise
-            except RuleError as error:
-                raise DqlibError(f"{self.source.name} cannot be profiled: {error}") from error
+        try:
+            return until_confirmed([self.source], lambda: self._measure(shapes, keep))
+        except RuleError as error:
+            raise DqlibError(f"{self.source.name} cannot be profiled: {error}") from error
+
+    def _table(self) -> Table:
+        return Table.of("primary", 0, self.source.columns, self.source.is_text, self.source.files)
 
     def _take(self, table: Table, measures: Iterable[Measure]) -> Measured:
         return Measured(self.engine.run(plan(measures, {table: False}, self.engine.dialect), {}))
@@ -72,6 +72,7 @@ class Profiler:
         return rows
 
     def _measure(self, shapes: bool, keep: bool) -> Profile:
+        self.table = self._table()  # an earlier try may have found another column
         table, numbered = self.table, list(enumerate(self.table.columns))
         keep = keep or not table.is_text or len(numbered) > cells.WIDTH
         self.engine.load(table, self.source, table.ids, keep=keep and not self.source.is_cheap_to_reread)

@@ -1,11 +1,16 @@
-"""Arrow string arrays from Python values. pyarrow.array would import pandas, which costs each process half a second."""
+"""Arrow arrays to and from other values. Arrow's own ways import pandas, which costs each process half a second."""
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+
+_SIMPLE_NUMBERS = b"0123456789.-"
 
 
 def strings(values: Sequence[str | bytes | None]) -> pa.Array:
@@ -30,3 +35,25 @@ def values_of(array: pa.Array) -> Iterator[bytes]:
     _, offsets, data = array.buffers()
     ends = np.frombuffer(offsets, np.int32)[array.offset : array.offset + len(array) + 1].tolist()
     return map(data.to_pybytes().__getitem__, map(slice, ends, ends[1:]))
+
+
+def as_numpy(array: pa.Array) -> npt.NDArray[Any]:
+    """An array of integers or truths, without NULLs."""
+    if array.type == pa.bool_():
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+        return bits[array.offset : array.offset + len(array)].view(np.bool_)
+    return np.from_dlpack(array)
+
+
+def picked(array: pa.Array, is_chosen: npt.NDArray[np.bool_]) -> pa.Array:
+    bits = pa.py_buffer(np.packbits(is_chosen, bitorder="little"))
+    return array.filter(pa.Array.from_buffers(pa.bool_(), len(array), [None, bits]))
+
+
+def simple_numbers(texts: pa.Array) -> pa.Array | None:
+    """The texts as doubles, if all are numbers of just digits, a point and a minus."""
+    characters = texts.buffers()[2]
+    if characters and not characters.to_pybytes().translate(None, _SIMPLE_NUMBERS):
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float64())
+    return None

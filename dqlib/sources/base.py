@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from dqlib import storage
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, WrongGuess
 from dqlib.sql.schema import Column
 from dqlib.storage import File
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
 
+    from dqlib.sources.census import Watch
     from dqlib.sql.dialects import Dialect
 
 # A column by its position, or one of a text source's two extra ones (see Table).
@@ -36,6 +37,19 @@ class Part(Protocol):
     def size(self) -> int: ...
 
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]: ...
+
+
+class TextPart(Part, Protocol):
+    """The lines of a file between the first line breaks from `start` and from `end` on."""
+
+    @property
+    def location(self) -> str: ...
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def end(self) -> int | None: ...
 
 
 class Home(Protocol):
@@ -71,12 +85,25 @@ class Source:
 
         return pa.string()
 
+    def arrow_schema(self, wanted: Iterable[Wanted]) -> pa.Schema:
+        import pyarrow as pa
+
+        return pa.schema((str(column), self.arrow_type(column)) for column in wanted)
+
     def parts(self, size: int) -> Sequence[Part]:
         """The source in pieces of about this many bytes."""
         raise SourceError(f"{self.name} can be read only by Spark; use --engine spark")
 
-    def stop_cutting(self) -> bool:
-        """Make each file one part from now on. False if that changes nothing."""
+    def watch(self) -> Watch | None:
+        """What a scan should count, so that `confirm` needs no pass of its own."""
+        return None
+
+    def confirm(self) -> bool:
+        """Whether all the data bears out the spellings that the columns gave. If not, they now give the right ones."""
+        return True
+
+    def correct(self, error: WrongGuess) -> bool:
+        """Give up the guess that a scan has disproved. False if that changes nothing."""
         return False
 
     def spark_frame(self, session: SparkSession) -> DataFrame | None:

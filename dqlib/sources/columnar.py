@@ -19,7 +19,7 @@ from dqlib.sources.declared import catalog_types, stated_types, typed
 from dqlib.sources.footers import Footer, extent, has_checksums, is_trusted, overfills_pages, splits_decimals
 from dqlib.sources.partitions import Partitioned, partitioned
 from dqlib.sources.settings import SourceSettings
-from dqlib.sources.spelling import spellings
+from dqlib.sources.spelling import partition_spelling
 from dqlib.sources.union import Union
 from dqlib.sql.schema import NUMERIC, Column, Extent, Spelling, folded
 
@@ -112,11 +112,11 @@ def open_columnar(found: Partitioned, file_format: str, settings: SourceSettings
         for file, values, h in zip(found.files, found.values, heads, strict=True)
     ]
     columns = list(map(column_of, union.names, types))
+    columns, read_as = retyped(found.name, columns, types, found.declared, settings)
     for number in range(len(columns)):
         if all(of_file[number] is None for of_file in names.values()):
-            [spelling] = spellings([[part.constants.get(number) for part in parts]])
+            spelling = partition_spelling((part.constants.get(number) for part in parts), settings)
             columns[number] = replace(columns[number], spelling=spelling)
-    columns, read_as = retyped(found.name, columns, types, found.declared, settings)
     is_plain = all(head.is_plain for head in heads) and read_as == types and _is_plain(found, schemas, union)
     suits_duckdb = is_plain and not found.keys and all(head.suits_duckdb for head in heads)
     footers = [head.footer for head in heads if head.footer]
@@ -154,7 +154,10 @@ def retyped(
     wanted = catalog_types(columns, declared) | stated_types(name, columns, settings.types)
     changed = {number: kind for number, kind in wanted.items() if kind != columns[number].type}
     if settings.decimal or settings.date_format:
-        spelling = partial(Spelling, decimal=settings.decimal, date_format=settings.date_format)
+        century_start = settings.century_start or Spelling.century_start
+        spelling = partial(
+            Spelling, decimal=settings.decimal, date_format=settings.date_format, century_start=century_start
+        )
         columns = [replace(column, spelling=spelling) if column.type == "string" else column for column in columns]
     return typed(columns, changed), [pa.string() if number in changed else kind for number, kind in enumerate(types)]
 

@@ -1,31 +1,77 @@
 """Delimited text files as one table. Every column is text; a rule casts what it compares."""
 
+import operator
+from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
-from dqlib.errors import SourceError
-from dqlib.sources.base import Source, Wanted
+from dqlib.errors import CutInsideQuotes, SourceError, WrongGuess
+from dqlib.sources.base import Wanted
+from dqlib.sources.census import Place
 from dqlib.sources.declared import with_types
+from dqlib.sources.delimited_files import Format, inspected
 from dqlib.sources.delimited_reader import DelimitedPart
-from dqlib.sources.dialect import HEAD_BYTES, Head, inspect, read_head
+from dqlib.sources.evidence import Evidence, TextSource
 from dqlib.sources.partitions import Partitioned
+from dqlib.sources.passes import over_parts
 from dqlib.sources.settings import SourceSettings
-from dqlib.sources.spelling import spellings
+from dqlib.sources.spelling import partition_spelling
 from dqlib.sources.text import can_be_cut, cuts
 from dqlib.sources.union import Union
+from dqlib.sources.widths import RowShape, fitted
 from dqlib.sql.schema import Column
 
-_SAMPLED_FILES = 8
-_READERS = 16
 
+class DelimitedSource(TextSource):
+    def __init__(self, found: Partitioned, settings: SourceSettings) -> None:
+        super().__init__(found.name, () if found.is_filtered_out else found.files, is_text=True)
+        self._found, self._settings = found, settings
+        self._files = inspected(found, settings)
+        if not self._files and not settings.columns and not found.declared:
+            raise SourceError(f"{found.name} is empty: it has not even a header")
+        lines = sorted({file.head.header_line for file in self._files})
+        if settings.skip is None and lines[-1:] > [1]:
+            self.note = f"the header is line {' or '.join(map(str, lines))}"
+        self.may_be_cut = not any(file.head.has_quoted_breaks for file in self._files)
+        self._lay_out({file.location: file.head.shapes for file in self._files}, is_guess=True)
 
-@dataclass
-class DelimitedSource(Source):
-    whole_files: Sequence[DelimitedPart] = field(default_factory=list)
-    may_be_cut: bool = True
+    def _lay_out(self, shapes: dict[str, Counter[RowShape]], *, is_guess: bool) -> None:
+        """The rows of all files of one format decide its width, so it does not matter how they are split."""
+        pooled: dict[Format, Counter[RowShape]] = {}
+        for file in self._files:
+            pooled.setdefault(file.format, Counter()).update(shapes[file.location])
+        sound = {form: fitted(form.shape, rows) for form, rows in pooled.items()}
+        names = {form: form.column_names(row.used) for form, row in sound.items()}
+        widest_first = sorted(names.values(), key=lambda header: (-len(header), header))  # in any order of files
+        union = Union(widest_first or [self._settings.columns or []], self._found)
+        self._is_guess = is_guess
+        parts = [
+            DelimitedPart(
+                file.location,
+                replace(file.head.layout, row=sound[file.format], header=file.format.shape, is_guess=is_guess),
+                union.places(names[file.format]),
+                union.constants(file.partition),
+                file.size,
+            )
+            for file in self._files
+        ]
+        self.whole_files = [] if self._found.is_filtered_out else parts
+        stored = [n for n in range(len(union.names)) if any(union.places(own)[n] is not None for own in names.values())]
+        semicolons = [part.location for part in self.whole_files if part.layout.delimiter == ";"]
+        self.evidence = Evidence(self, self._settings, list(map(Place, stored)), semicolons)
+        spellings = {place.column: partial(self.evidence.spelling, place) for place in self.evidence.places}
+        columns = [
+            Column(
+                name,
+                spelling=spellings.get(number)
+                or partition_spelling((part.constants.get(number) for part in parts), self._settings),
+            )
+            for number, name in enumerate(union.names)
+        ]
+        self.columns = with_types(self.name, columns, self._found.declared, self._settings.types)
 
     def arrow_type(self, wanted: Wanted) -> pa.DataType:
         return pa.binary() if wanted == "row" else pa.string()
@@ -39,68 +85,15 @@ class DelimitedSource(Source):
         bounds = cuts(whole.layout.first_row, whole.size, size)
         return [replace(whole, start=start, end=end, size=whole.size // len(bounds)) for start, end in bounds]
 
-    def stop_cutting(self) -> bool:
-        was_cut, self.may_be_cut = self.may_be_cut, False
-        return was_cut
+    def correct(self, error: WrongGuess) -> bool:
+        if isinstance(error, CutInsideQuotes):
+            was_cut, self.may_be_cut = self.may_be_cut, False
+            return was_cut
+        if not self._is_guess or all(part.location != str(error) for part in self.whole_files):
+            return False
+        self._lay_out(over_parts(self.whole_files, _shapes_of, operator.ior), is_guess=False)
+        return True
 
 
-def open_delimited(found: Partitioned, settings: SourceSettings) -> DelimitedSource:
-    heads = _heads(found, settings)
-    files = [(file, head, values) for file, head, values in zip(found.files, heads, found.values, strict=True) if head]
-    if not files and not settings.columns and not found.declared:
-        raise SourceError(f"{found.name} is empty: it has not even a header")
-    union = Union([head.names for _, head, _ in files] or [settings.columns or []], found)
-    parts = [
-        DelimitedPart(file.location, head.layout, union.places(head.names), union.constants(values), file.size)
-        for file, head, values in files
-    ]
-
-    sample: list[list[str | None]] = [[] for _ in union.names]
-    for part, (_, head, _) in zip(parts, files, strict=True):
-        for number, place in enumerate(part.fields):
-            cells = [part.constants.get(number)] if place is None else [r[place] for r in head.sample if place < len(r)]
-            sample[number] += [cell for cell in cells if cell not in settings.null_value]
-    first = files[0][1] if files else None
-    spelled = spellings(sample, settings.decimal, settings.date_format, first.layout.delimiter if first else ",")
-    columns = [Column(name, spelling=spelling) for name, spelling in zip(union.names, spelled, strict=True)]
-    has_quoted_breaks = any("\n" in cell for _, head, _ in files for row in head.sample for cell in row)
-    return DelimitedSource(
-        found.name,
-        with_types(found.name, columns, found.declared, settings.types),
-        () if found.is_filtered_out else found.files,
-        is_text=True,
-        note=f"the header is line {first.header_line}"
-        if first and settings.skip is None and first.header_line > 1
-        else None,
-        whole_files=[] if found.is_filtered_out else parts,
-        may_be_cut=not has_quoted_breaks,
-    )
-
-
-def _heads(found: Partitioned, settings: SourceSettings) -> list[Head | None]:
-    """A file that begins like the first one is taken to be laid out like it. A few give the sample."""
-    heads: list[Head | None] = []
-    while not any(heads) and len(heads) < len(found.files):
-        location, names = found.files[len(heads)].location, found.headers[len(heads)] if found.headers else None
-        heads.append(inspect(location, read_head(location, settings), settings, names))
-    if not heads or not (first := heads[-1]):
-        return heads
-    step = -(-len(found.files) // _SAMPLED_FILES)
-    alike = settings.model_copy(update={"delimiter": first.layout.delimiter, "header": first.has_header})
-
-    def head_of(number: int) -> Head | None:
-        location, is_sampled = found.files[number].location, number % step == 0
-        size = HEAD_BYTES if is_sampled else max(len(first.preamble), 1024)
-        if not first.has_header or found.headers:
-            names = found.headers[number] if found.headers else first.names if settings.columns else None
-            return inspect(location, read_head(location, settings, size), alike, names)
-        head = read_head(location, settings, size)
-        if not head.startswith(first.preamble) or not first.preamble.endswith((b"\n", b"\r")):
-            return inspect(location, read_head(location, settings), settings)
-        if not is_sampled:
-            return replace(first, sample=[])
-        sampled = inspect(location, head, alike.model_copy(update={"skip": first.header_line - 1}))
-        return replace(first, sample=sampled.sample if sampled else [])
-
-    with ThreadPoolExecutor(_READERS) as pool:
-        return [*heads, *pool.map(head_of, range(len(heads), len(found.files)))]
+def _shapes_of(files: Sequence[DelimitedPart]) -> dict[str, Counter[RowShape]]:
+    return {file.location: file.shapes() for file in files}

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -14,10 +15,12 @@ import pyarrow.csv
 from xxhash import xxh3_128_digest
 
 from dqlib import limits
-from dqlib.errors import CutInsideQuotes, SourceError
+from dqlib.errors import CutInsideQuotes, OtherWidth
 from dqlib.sources.arrays import binaries, repeated, strings, values_of
 from dqlib.sources.base import Wanted
-from dqlib.sources.text import line_blocks, wrong_bytes
+from dqlib.sources.quotes import Checked, Quoting, StrayQuote
+from dqlib.sources.text import line_blocks, lines_before, wrong_bytes
+from dqlib.sources.widths import RowShape, fitted
 
 _BLOCK_BYTES = 1 << 20
 _BETWEEN_CELLS = b"\xff"  # UTF-8 never uses this byte
@@ -29,13 +32,23 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 class Layout:
     delimiter: str
     quote: str
-    width: int
+    escape: str
+    is_spaced: bool  # each delimiter is followed by a space
     first_row: int  # its offset in the file's UTF-8 text
     encoding: str
     null_values: tuple[str, ...]
-    is_spaced: bool  # each delimiter is followed by a space
-    escape: str = ""
-    padding: int = 0  # the last fields that are no columns: a spreadsheet's separators at the end of each line
+    row: RowShape  # of a sound row
+    header: RowShape | None = None
+    is_guess: bool = False  # `row` comes from the first rows
+
+    @property
+    def width(self) -> int:
+        return self.row.fields
+
+    @property
+    def padding(self) -> range:
+        """The last fields that are no columns: a spreadsheet's separators at the end of each line."""
+        return range(self.row.used, self.row.fields)
 
 
 def records(
@@ -63,6 +76,13 @@ class _Rows(NamedTuple):
     lines: list[bytes] | None = None  # each row's cells, joined, where the file's own lines gave that cheaply
 
 
+class _OddRow(NamedTuple):
+    """A row that Arrow does not take."""
+
+    cells: list[str]
+    fault: str | None  # its text, if it is malformed
+
+
 @dataclass(frozen=True)
 class DelimitedPart:
     """The rows that begin after the first line break from `start` on, up to the first line break from `end` on."""
@@ -77,48 +97,58 @@ class DelimitedPart:
 
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         places = (self.fields[column] for column in wanted if isinstance(column, int))
-        layout, open_rows = self.layout, b""
-        fields = sorted({0, *(field for field in places if field is not None), *self._padding})
-        for block in line_blocks(self.location, layout.encoding, _BLOCK_BYTES, self.start, self.end, layout.first_row):
-            parsed = self._parse(open_rows + block if open_rows else block, fields, "row" in wanted)
-            open_rows = open_rows + block if parsed is None else b""
-            if len(open_rows) > limits.LINE_BYTES:
-                break
-            for rows in parsed or ():
+        fields = sorted({0, *(field for field in places if field is not None), *self.layout.padding})
+        for block in self._checked_blocks():
+            for rows in self._parse(block, fields, "row" in wanted):
                 yield pa.record_batch([self._array(column, rows) for column in wanted], schema=schema)
-        if open_rows and (self.start or self.end):
-            raise CutInsideQuotes(self.location)
-        if open_rows:
-            raise SourceError(
-                f"{self.location} has a quote that is never closed: the file is cut off, "
-                "or its quotes are plain characters (then set the source's `quote` to '')"
-            )
+
+    def shapes(self) -> Counter[RowShape]:
+        texts = (text for block in self._checked_blocks() for text in (block.sound, *block.broken))
+        return Counter(RowShape.of(cells) for text in texts for cells in self._split(text.decode()) if not blank(cells))
 
     @property
-    def _padding(self) -> range:
-        return range(self.layout.width - self.layout.padding, self.layout.width)
+    def _quoting(self) -> Quoting:
+        return Quoting(self.location, self.layout.delimiter, self.layout.quote, self.layout.escape)
 
-    def _parse(self, block: bytes, fields: Sequence[int], whole_rows: bool = False) -> list[_Rows] | None:
-        """The block's sound rows and its broken ones. None if it ends inside a quoted value."""
-        layout, broken = self.layout, list[str]()
+    def _checked_blocks(self) -> Iterator[Checked]:
+        """Blocks of whole records."""
+        layout, open_rows, offset = self.layout, b"", self.layout.first_row
+        for block in line_blocks(self.location, layout.encoding, _BLOCK_BYTES, self.start, self.end, layout.first_row):
+            open_rows = open_rows + block if open_rows else block
+            try:
+                checked = self._quoting.check(self._prepared(open_rows))
+            except StrayQuote as stray:
+                if self.start or self.end:
+                    raise CutInsideQuotes(self.location) from None
+                above = lines_before(self.location, layout.encoding, offset) + stray.lines_above
+                raise self._quoting.stray(above + 1) from None
+            if checked:
+                open_rows, offset = b"", offset + len(open_rows)
+                yield checked
+            elif len(open_rows) > limits.LINE_BYTES:
+                break
+        if open_rows:
+            raise CutInsideQuotes(self.location) if self.start or self.end else self._quoting.never_closed()
+
+    def _prepared(self, block: bytes) -> bytes:
         try:
             block.isascii() or block.decode()
         except UnicodeDecodeError:
-            raise wrong_bytes(self.location, layout.encoding) from None
-        text = self._unspaced(block) if layout.is_spaced else block
-        text = self._with_markers_escaped(text) if layout.escape and layout.null_values else text
-        has_quotes = any(sign and sign.encode() in text for sign in (layout.quote, layout.escape))
-        lines = self._lines(text) if whole_rows and not has_quotes else None
-        fields = range(layout.width) if whole_rows and lines is None else fields
+            raise wrong_bytes(self.location, self.layout.encoding) from None
+        text = self._unspaced(block) if self.layout.is_spaced else block
+        return self._with_markers_escaped(text) if self.layout.escape and self.layout.null_values else text
 
-        # A last line of too many fields comes back as a broken row, unless an open quote swallows it.
-        probe = layout.delimiter * layout.width + "?"
-        table = self._arrow_table(text + f"{probe}\n".encode() if has_quotes else text, fields, broken)
-        if has_quotes and (not broken or broken.pop() != probe):
-            return None
+    def _parse(self, block: Checked, fields: Sequence[int], whole_rows: bool) -> list[_Rows]:
+        """The block's sound rows and its broken ones."""
+        layout, text, ragged = self.layout, block.sound or b"\n", list[str]()
+        lines = self._lines(text) if whole_rows and not self._quoting.occurs_in(text) else None
+        fields = range(layout.width) if whole_rows and lines is None else fields
+        table = self._arrow_table(text, fields, ragged)
 
         may_have_empty_rows = layout.width > 1 and all(column.null_count for column in table.columns)
-        has_surplus = any(table[str(field)].null_count < table.num_rows for field in self._padding)
+        has_surplus = any(table[str(field)].null_count < table.num_rows for field in layout.padding)
+        if has_surplus and layout.is_guess:
+            raise OtherWidth(self.location)
         if len(fields) < layout.width and (
             may_have_empty_rows or has_surplus or (lines and len(lines) != table.num_rows)
         ):
@@ -130,11 +160,34 @@ class DelimitedPart:
         sound = _Rows(
             dict(zip(fields, cells, strict=True)), malformed, lines if len(lines or ()) == len(malformed) else None
         )
-        return [sound] * bool(table.num_rows) + self._padded(broken, fields)
+        odd = self._odd_rows(ragged, [line.decode() for line in block.broken])
+        if odd and layout.is_guess:
+            self._require_same_width(table.num_rows, odd)
+        return [rows for rows in (sound, self._padded(odd, fields)) if len(rows.malformed)]
+
+    def _odd_rows(self, ragged: Sequence[str], misquoted: Sequence[str]) -> list[_OddRow]:
+        columns, odd = self.layout.row.used, []
+        for text in ragged:
+            cells = next(self._split(text))
+            only_lacks_padding = self.layout.padding and len(cells) >= columns and not any(cells[columns:])
+            if not blank(cells):
+                odd.append(_OddRow(cells, None if only_lacks_padding else text))
+        return odd + [_OddRow(next(self._split(text)), text) for text in misquoted]
+
+    def _require_same_width(self, sound: int, odd: Sequence[_OddRow]) -> None:
+        """If no block's rows speak for another width, then neither do all rows together."""
+        shapes = Counter(RowShape.of(row.cells) for row in odd) + Counter({self.layout.row: sound})
+        found = fitted(self.layout.header, shapes)
+        if found.fields != self.layout.width or found.used > self.layout.row.used:
+            raise OtherWidth(self.location)
+
+    def _split(self, text: str) -> Iterator[list[str]]:
+        signs = (self.layout.delimiter, self.layout.quote, self.layout.escape)
+        return (cells for cells, _ in records(io.StringIO(text + "\n", newline=""), *signs))
 
     def _with_surplus(self, table: pa.Table) -> pa.Array:
         """The text of the rows that have a value where the others have padding."""
-        is_broken = reduce(pc.or_, (table[str(field)].is_valid() for field in self._padding))
+        is_broken = reduce(pc.or_, (table[str(field)].is_valid() for field in self.layout.padding))
         text = pc.binary_join_element_wise(*table.columns, self.layout.delimiter, null_handling="replace")
         return pc.if_else(is_broken, text, None).combine_chunks()
 
@@ -185,20 +238,12 @@ class DelimitedPart:
             return cells
         return pc.if_else(pc.is_in(cells, strings(self.layout.null_values)), pa.nulls(len(cells), pa.string()), cells)
 
-    def _padded(self, broken: list[str], fields: Sequence[int]) -> list[_Rows]:
-        layout = self.layout
-        signs = (layout.delimiter, layout.quote, layout.escape)
-        split = ((next(records(io.StringIO(text + "\n", newline=""), *signs))[0], text) for text in broken)
-        rows = [(cells, text) for cells, text in split if not blank(cells)]
-        arrays = {
-            f: strings([cells[f] or None if f < len(cells) else None for cells, _ in rows]) for f in fields if rows
-        }
-        cells_by_field = {field: self._without_markers(array) for field, array in arrays.items()}
-        columns = layout.width - layout.padding  # a row may leave the padding out
-        texts = [
-            None if layout.padding and len(cells) >= columns and not any(cells[columns:]) else t for cells, t in rows
-        ]
-        return [_Rows(cells_by_field, strings(texts))] if rows else []
+    def _padded(self, odd: Sequence[_OddRow], fields: Sequence[int]) -> _Rows:
+        if not odd:
+            return _Rows({}, strings([]))
+        arrays = {f: strings([row.cells[f] or None if f < len(row.cells) else None for row in odd]) for f in fields}
+        cells = {field: self._without_markers(array) for field, array in arrays.items()}
+        return _Rows(cells, strings([row.fault for row in odd]))
 
     def _array(self, wanted: Wanted, rows: _Rows) -> pa.Array:
         if wanted == "malformed":
@@ -209,10 +254,11 @@ class DelimitedPart:
         return repeated(self.constants.get(wanted), len(rows.malformed)) if field is None else rows.cells[field]
 
     def _joined(self, rows: _Rows) -> Iterable[bytes]:
-        parts = [self._array(column, rows) for column in range(len(self.fields))]
-        if self.layout.padding or not rows.malformed.null_count:  # rows that differ in a surplus field are not equal
-            parts.append(rows.malformed)
+        parts = [self._array(column, rows).view(pa.binary()) for column in range(len(self.fields))]
         separator = strings([_BETWEEN_CELLS]).view(pa.binary())[0]
-        return values_of(
-            pc.binary_join_element_wise(*(part.view(pa.binary()) for part in parts), separator, null_handling="replace")
-        )
+        joined = pc.binary_join_element_wise(*parts, separator, null_handling="replace")
+        if rows.malformed.null_count < len(rows.malformed):  # rows that differ in a surplus field are not equal
+            joined = pc.binary_join_element_wise(
+                joined, rows.malformed.view(pa.binary()), separator, null_handling="skip"
+            )
+        return values_of(joined)

@@ -24,9 +24,9 @@ def open_files(
 ) -> Source:
     settings.require_fit(file_format)
     if file_format == "csv":
-        from dqlib.sources.delimited import open_delimited
+        from dqlib.sources.delimited import DelimitedSource
 
-        return open_delimited(found, settings)
+        return DelimitedSource(found, settings)
     if file_format in ("json", "jsonl"):
         from dqlib.sources.json_files import JsonSource
 

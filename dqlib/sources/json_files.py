@@ -2,72 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import pyarrow as pa
 
 from dqlib import limits
 from dqlib.errors import SourceError
+from dqlib.sources import passes
 from dqlib.sources.arrow_types import spark_name
-from dqlib.sources.base import LateSource, Wanted, running_spark
+from dqlib.sources.base import Wanted
+from dqlib.sources.census import Place
 from dqlib.sources.declared import with_types
+from dqlib.sources.evidence import Evidence, TextSource
+from dqlib.sources.json_layout import layout_of
 from dqlib.sources.json_reader import JsonPart
 from dqlib.sources.json_shapes import Shape, Survey, encodable
+from dqlib.sources.json_survey import FileSurvey, survey_parts
 from dqlib.sources.partitions import Partitioned
 from dqlib.sources.settings import SourceSettings
-from dqlib.sources.spelling import spellings
-from dqlib.sources.text import can_be_cut, chunks, cuts, extension_of
+from dqlib.sources.spelling import partition_spelling
+from dqlib.sources.text import can_be_cut, cuts
 from dqlib.sources.union import distinct
 from dqlib.sql.schema import Column, folded
 
-_HEAD_BYTES = 1 << 16
-_SURVEY_BYTES = 1 << 24  # more than this is surveyed on Spark's executors, in parts of at least this size
-_SURVEY_TASKS = 256
 _READERS = 16
 
 
-class JsonSource(LateSource):
+class JsonSource(TextSource):
     def __init__(self, found: Partitioned, settings: SourceSettings, renamed: Mapping[str, str] | None = None) -> None:
         """`renamed` has the key of each of a catalog's columns that has another name than its key."""
         super().__init__(found.name, () if found.is_filtered_out else found.files, is_text=True)
         self._found, self._settings, self._renamed = found, settings, renamed or {}
         with ThreadPoolExecutor(_READERS) as pool:
-            layouts = pool.map(self._is_lines, (file.location for file in found.files))
+            layouts = pool.map(lambda file: layout_of(file.location, settings), found.files)
         self._whole_files = [
-            JsonPart(file.location, file.size, settings.encoding, is_lines, settings.records, (*settings.null_value,))
-            for file, is_lines in zip(found.files, layouts, strict=True)
+            JsonPart(file.location, file.size, settings.encoding, layout, (*settings.null_value,))
+            for file, layout in zip(found.files, layouts, strict=True)
         ]
-
-    def _is_lines(self, location: str) -> bool:
-        """Whether most of the first lines are whole objects. Only then can a broken record be stepped over."""
-        if self._settings.records:
-            return False
-        head = next(chunks(location, self._settings.encoding, _HEAD_BYTES), b"").removeprefix(b"\xef\xbb\xbf")
-        lines = [line.strip() for line in head.splitlines() if line.strip()]
-        if len(head) > _HEAD_BYTES // 2 and not head.endswith(b"\n"):
-            lines = lines[:-1]
-        if not lines or head.lstrip().startswith(b"[") or lines[0] == b"{":
-            return False
-        is_named_so = self._settings.format == "jsonl" or extension_of(location) in ("jsonl", "ndjson")
-        return is_named_so or sum(line[:1] + line[-1:] == b"{}" for line in lines) * 2 >= len(lines)
 
     @cached_property
     def _survey(self) -> Survey:
-        size = sum(part.size for part in self._whole_files)
-        if size > _SURVEY_BYTES and (session := running_spark()):
-            from dqlib.spark.failures import translated
-            from dqlib.spark.session import ship_package
-
-            ship_package(session)
-            parts = [part for whole in self._whole_files for part in _cut(whole, _SURVEY_BYTES)]
-            with translated():
-                tasks = session.sparkContext.parallelize(parts, min(len(parts), _SURVEY_TASKS))
-                survey = tasks.map(JsonPart.survey).reduce(Survey.merge)
-        else:
-            survey = reduce(Survey.merge, map(JsonPart.survey, self._whole_files), Survey())
+        parts = [part for whole in self._whole_files for part in _cut(whole, passes.PART_BYTES)]
+        of_files = passes.over_parts(parts, survey_parts, FileSurvey.merge)
+        if not self._found.declared:
+            of_files.require_no_wrapper()
+        survey = of_files.records
         if survey.is_open_ended:
             raise SourceError(f"the records of {self.name} have more than {limits.JSON_KEYS:,} different keys")
         if survey.width > limits.COLUMNS:
@@ -77,8 +59,8 @@ class JsonSource(LateSource):
         return survey
 
     @cached_property
-    def _layout(self) -> list[tuple[Shape, Column]]:
-        seen, found = self._survey.keys, self._found
+    def _shapes(self) -> list[Shape]:
+        seen, found = self._survey.keys_in_order, self._found
         spelled: dict[str, list[str]] = {}
         for key in seen:
             spelled.setdefault(folded(key), []).append(key)
@@ -90,33 +72,39 @@ class JsonSource(LateSource):
             keys = {name: [key] for name, key in zip(distinct(list(map(encodable, seen))), seen, strict=True)}
             keys = {name: [] if folded(name) in partitions else of_name for name, of_name in keys.items()}
             keys |= {key: [] for name, key in partitions.items() if name not in spelled}
-        layout = []
-        for name, of_name in keys.items():
-            survey = reduce(Survey.merge, (seen[key] for key in of_name), Survey())
-            if folded(name) in partitions:
-                survey.sample = [value for values in found.values if (value := values.get(folded(name)))]
-            layout.append(self._described(name, of_name, survey))
-        return layout
-
-    def _described(self, name: str, keys: Sequence[str], survey: Survey) -> tuple[Shape, Column]:
-        inner = survey.keys if survey.is_struct else {}
-        names = distinct([encodable(key) for key in inner], folded)  # neither engine tells fields apart by case
-        fields = [self._described(n, [key], inner[key]) for n, key in zip(names, inner, strict=True)]
-        shape = Shape(name, tuple(keys), tuple(shape for shape, _ in fields))
-        [spelling] = spellings([survey.sample], self._settings.decimal, self._settings.date_format)
-        return shape, Column(name, spark_name(shape.type), tuple(column for _, column in fields), spelling)
+        return [
+            _shape(name, of_name, reduce(Survey.merge, (seen[key] for key in of_name), Survey()))
+            for name, of_name in keys.items()
+        ]
 
     def find_columns(self) -> Sequence[Column]:
-        columns = [column for _, column in self._layout]
+        texts = {
+            place: text
+            for number, shape in enumerate(self._shapes)
+            for place, text in _texts_in(shape, Place(number))
+            if shape.keys
+        }
+        of_programs = {place for place, text in texts.items() if text.has_numbers}
+        self.evidence = Evidence(self, self._settings, list(texts), of_programs=of_programs)
+        columns = [self._column_of(shape, Place(number)) for number, shape in enumerate(self._shapes)]
         return with_types(self.name, columns, self._found.declared, self._settings.types)
+
+    def _column_of(self, shape: Shape, place: Place) -> Column:
+        if shape.fields:
+            fields = tuple(self._column_of(field, place.inner(field.name)) for field in shape.fields)
+            return Column(shape.name, spark_name(shape.type), fields)
+        if shape.keys:
+            return Column(shape.name, spelling=partial(self.evidence.spelling, place))
+        values = (partition.get(folded(shape.name)) for partition in self._found.values)
+        return Column(shape.name, spelling=partition_spelling(values, self._settings))
 
     def arrow_type(self, wanted: Wanted) -> pa.DataType:
         if isinstance(wanted, int):
-            return self._layout[wanted][0].type
+            return self._shapes[wanted].type
         return pa.binary() if wanted == "row" else pa.string()
 
     def parts(self, size: int) -> Sequence[JsonPart]:
-        shapes, parts = [shape for shape, _ in self._layout], []
+        shapes, parts = self._shapes, []
         for whole, values in zip(self._whole_files, self._found.values, strict=True) if self.files else ():
             constants = {
                 n: values[folded(shape.name)] for n, shape in enumerate(shapes) if folded(shape.name) in values
@@ -125,8 +113,22 @@ class JsonSource(LateSource):
         return parts
 
 
+def _shape(name: str, keys: Sequence[str], survey: Survey) -> Shape:
+    inner = survey.keys_in_order if survey.is_struct else {}
+    names = distinct([encodable(key) for key in inner], folded)  # neither engine tells fields apart by case
+    fields = (_shape(field, [key], inner[key]) for field, key in zip(names, inner, strict=True))
+    return Shape(name, tuple(keys), tuple(fields), survey.has_numbers)
+
+
+def _texts_in(shape: Shape, place: Place) -> Iterator[tuple[Place, Shape]]:
+    if not shape.fields:
+        yield place, shape
+    for field in shape.fields:
+        yield from _texts_in(field, place.inner(field.name))
+
+
 def _cut(whole: JsonPart, size: int) -> list[JsonPart]:
-    if not whole.is_lines or not can_be_cut(whole.location, whole.encoding):
+    if not whole.layout.is_lines or not can_be_cut(whole.location, whole.encoding):
         return [whole]
     bounds = cuts(0, whole.size, size)
     return [replace(whole, start=start, end=end, size=whole.size // len(bounds)) for start, end in bounds]

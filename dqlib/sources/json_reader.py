@@ -16,7 +16,8 @@ from dqlib import limits
 from dqlib.errors import SourceError
 from dqlib.sources.arrays import binaries, repeated
 from dqlib.sources.base import Wanted
-from dqlib.sources.json_shapes import Number, Shape, Survey, as_json, text_array
+from dqlib.sources.json_layout import JsonLayout, lists_in
+from dqlib.sources.json_shapes import Number, Shape, as_json, text_array
 from dqlib.sources.text import chunks, line_blocks, wrong_bytes
 
 _BLOCK_BYTES = 1 << 20
@@ -133,22 +134,15 @@ class JsonPart:
     location: str
     size: int
     encoding: str
-    is_lines: bool
-    records_key: str | None = None
+    layout: JsonLayout
     null_values: tuple[str, ...] = ()
     start: int = 0
     end: int | None = None
     shapes: Sequence[Shape] = ()  # of the table's columns
     constants: Mapping[int, str | None] | None = None  # the partition columns
 
-    def survey(self) -> Survey:
-        survey = Survey()
-        for records, _ in self._batches():
-            survey.add(records)
-        return survey
-
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        for records, broken in self._batches():
+        for records, broken in self.batches():
             strays: set[int] = set()
             arrays: dict[Wanted, pa.Array] = {
                 number: self._column(number, records, strays)
@@ -168,9 +162,9 @@ class JsonPart:
             return repeated(self.constants[number], len(records))
         return self.shapes[number].array(records, self.null_values, strays)
 
-    def _batches(self) -> Iterator[tuple[list[dict[str, Any]], list[str | None]]]:
+    def batches(self) -> Iterator[tuple[list[dict[str, Any]], list[str | None]]]:
         """Records, and for each that is none (and stands here as an empty one) its text."""
-        for values in self._lines() if self.is_lines else self._documents():
+        for values in self._lines() if self.layout.is_lines else self._documents():
             if values:
                 yield (
                     [value if type(value) is dict else {} for value in values],
@@ -187,15 +181,14 @@ class JsonPart:
     def _documents(self) -> Iterator[list[Any]]:
         batch: list[Any] = []
         for value in _Document(self.location, self.encoding):
-            batch += self._unwrapped(value) if self.records_key else [value]
+            batch += self._unwrapped(value) if self.layout.records else [value]
             if len(batch) >= _BATCH_RECORDS:
                 yield batch
                 batch = []
         yield batch
 
     def _unwrapped(self, value: Any) -> list[Any]:
-        for key in (self.records_key or "").split("."):
-            value = value.get(key) if type(value) is dict else None
-        if type(value) is not list:
-            raise SourceError(f'{self.location} has no list under "{self.records_key}", which `records` names')
-        return value
+        for path, records in lists_in(value):
+            if ".".join(path) == self.layout.records:
+                return records
+        raise SourceError(f'{self.location} has no list under "{self.layout.records}", which `records` names')

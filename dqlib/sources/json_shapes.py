@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, repeat
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
 
 from dqlib import limits
 
-_SAMPLE = 500
 _NOTHING: dict[str, Any] = {}
 
 
@@ -59,26 +58,28 @@ class Survey:
     others: int = 0
     keys: dict[str, Survey] = field(default_factory=dict)
     is_open_ended: bool = False  # objects here are maps, or nest too deep, to be given a column for each key
-    sample: list[str] = field(default_factory=list)
+    has_numbers: bool = False
+    position: int = 0  # the last that its key has in any object
 
     def add(self, values: Sequence[Any], depth: int = 0) -> None:
         kinds = set(map(type, values))
         dicts = list(map(type, values)).count(dict) if dict in kinds else 0
         self.objects += dicts
         self.others += len(values) - dicts - (values.count(None) if type(None) in kinds else 0)
-        if len(self.sample) < _SAMPLE:
-            texts = (_as_text(value) or "" for value in values if isinstance(value, str | Number))
-            self.sample += islice(texts, _SAMPLE - len(self.sample))
+        self.has_numbers |= Number in kinds
         if dicts and not self.is_open_ended:
             objects = values if dicts == len(values) else [value for value in values if type(value) is dict]
-            keys = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, objects))))
-            if self._has_room_for(keys, depth >= limits.JSON_DEPTH):
-                for key in keys:
-                    self.keys.setdefault(key, Survey()).add(list(map(dict.get, objects, repeat(key))), depth + 1)
+            positions = _last_positions(set(map(tuple, objects)))
+            if self._has_room_for(positions, depth >= limits.JSON_DEPTH):
+                for key, position in positions.items():
+                    inner = self.keys.setdefault(key, Survey())
+                    inner.position = max(inner.position, position)
+                    inner.add(list(map(dict.get, objects, repeat(key))), depth + 1)
 
     def merge(self, other: Survey) -> Survey:
         self.objects, self.others = self.objects + other.objects, self.others + other.others
-        self.sample = (self.sample + other.sample)[:_SAMPLE]
+        self.has_numbers |= other.has_numbers
+        self.position = max(self.position, other.position)
         if self._has_room_for(other.keys, other.is_open_ended):
             for key, survey in other.keys.items():
                 self.keys.setdefault(key, Survey()).merge(survey)
@@ -90,6 +91,11 @@ class Survey:
         return not self.is_open_ended
 
     @property
+    def keys_in_order(self) -> dict[str, Survey]:
+        """As the objects have them, whichever of these comes first."""
+        return {key: self.keys[key] for key in sorted(self.keys, key=lambda key: (self.keys[key].position, key))}
+
+    @property
     def width(self) -> int:
         """The number of columns and fields below."""
         return sum(1 + inner.width * inner.is_struct for inner in self.keys.values())
@@ -99,6 +105,15 @@ class Survey:
         return bool(self.keys) and self.objects >= self.others
 
 
+def _last_positions(orders: Iterable[Sequence[str]]) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for keys in orders:
+        for position, key in enumerate(keys):
+            if position >= positions.get(key, 0):
+                positions[key] = position
+    return positions
+
+
 @dataclass(frozen=True)
 class Shape:
     """A column, or a field of one."""
@@ -106,6 +121,7 @@ class Shape:
     name: str
     keys: tuple[str, ...]  # its spellings in the records
     fields: tuple[Shape, ...] = ()
+    has_numbers: bool = False  # JSON's own, without quotes
 
     @property
     def type(self) -> pa.DataType:

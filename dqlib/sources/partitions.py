@@ -62,14 +62,16 @@ def meeting(
 
     from dqlib.engines.duckdb import DuckDBEngine
     from dqlib.sources.memory import ArrowSource
-    from dqlib.sources.spelling import spellings
+    from dqlib.sources.spelling import partition_spelling
     from dqlib.sql.build import select
     from dqlib.sql.schema import Table
     from dqlib.sql.usersql import Binder
     from dqlib.sql.values import Values
 
     cells = [[partition.get(folded(key)) for partition in values] for key in keys]
-    columns = [Column(key, spelling=spelling) for key, spelling in zip(keys, spellings(cells), strict=True)]
+    columns = [
+        Column(key, spelling=partition_spelling(texts, settings)) for key, texts in zip(keys, cells, strict=True)
+    ]
     arrays = [*(pa.array(column, pa.string()) for column in cells), pa.array(range(len(values)), pa.int64())]
     source = ArrowSource.of(pa.table(arrays, [*keys, " "]))
     table = Table.of("primary", 0, [*columns, source.columns[-1]])

@@ -15,7 +15,7 @@ from dqlib.settings import Location, Names
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _TYPES = ("string", "int", "bigint", "double", "boolean", "date", "timestamp")
 _TYPE_ALIASES = {"integer": "int", "long": "bigint", "float": "double", "text": "string", "bool": "boolean"}
-_OF_FILES = {"format", "filter", "types", "decimal", "date_format"}
+_OF_FILES = {"format", "filter", "types", "decimal", "date_format", "century_start"}
 _OF_TEXT = {"encoding", "null_value"}
 _OF_DELIMITED = {"delimiter", "quote", "escape", "header", "columns", "skip"}
 _OF_JDBC = {
@@ -57,6 +57,7 @@ class SourceSettings(Login):
     types: dict[str, str] = {}
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    century_start: Annotated[int, Field(ge=1000, le=9899)] | None = None  # the first year that two digits can mean
     encoding: str = "utf-8"
     null_value: Names = []
     delimiter: str | None = None
@@ -80,7 +81,7 @@ class SourceSettings(Login):
 
     @property
     def now(self) -> datetime:
-        """The run's time, as `filter` sees it."""
+        """The run's time, as `filter` and years of two digits see it."""
         return self._now or datetime.now(UTC)
 
     @model_validator(mode="before")

@@ -1,102 +1,221 @@
-"""Finds how a file writes its numbers and dates, from a sample. Where two readings remain, it says so."""
+"""From the kinds of a column's values to how it writes numbers and dates. Where two readings remain, it says so.
 
-import re
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+A reading comes from the counts of all files together, so it is the same however the rows are ordered or split. A single
+file can only put it in doubt.
+"""
 
-from dqlib.sql.dates import ISO, DateFormat
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import permutations
+
+from dqlib.sources.arrays import strings
+from dqlib.sources.kinds import DATES, FORMATS, NUMBERS, ORDERS, SIGNS, Classifier, Counts, Kind, counts_of
+from dqlib.sources.settings import SourceSettings
 from dqlib.sql.schema import Family, Spelling
-from dqlib.sql.values import PLAIN_NUMBER, WRITTEN_NUMBER
 
-_SAMPLE = 2000
-_WITH_POINT = re.compile(f"{PLAIN_NUMBER}|{WRITTEN_NUMBER['.']}")
-_WITH_COMMA = re.compile(WRITTEN_NUMBER[","])
-_DAY_FIRST, _MONTH_FIRST = "dd/MM/yyyy", "MM/dd/yyyy"
+ByFile = Mapping[str, Counts]
+
+_STYLES = (Kind.YEAR_FIRST, ORDERS, Kind.DAY_AND_NAME, Kind.NAME_AND_DAY)  # of dates; a column has one, beside ISO
+_OPEN_SIGN = (
+    'the column\'s numbers can be read with a decimal point or a decimal comma; set the source\'s decimal to "." or ","'
+)
+_OPEN_CENTURY = (
+    "the column's years of two digits could be past or to come; "
+    "set the source's century_start to the first year that they can mean, such as 1930"
+)
 
 
-def spellings(
-    columns: Sequence[Sequence[str | None]],
-    decimal: str | None = None,
-    date_format: str | None = None,
-    delimiter: str = ",",
-) -> list[Callable[[], Spelling]]:
-    """For each column of a sample, a function that gives its spelling."""
-    samples = [[cell for cell in column if cell][:_SAMPLE] for column in columns]
+@dataclass(frozen=True)
+class Findings:
+    """What was counted for one column."""
+
+    own: ByFile
+    others: Callable[[], Sequence[ByFile]] = list  # the other columns', which may cost a pass
+    beside_semicolons: Collection[str] = ()  # files
+
+    @cached_property
+    def pooled(self) -> Counts:
+        return _pooled(self.own)
+
+
+def spelling_of(findings: Findings, settings: SourceSettings) -> Spelling:
+    counts, holds = findings.pooled, Family.TEXT
+    if counts.are_mostly(DATES):
+        holds = Family.TIME
+    elif counts.are_mostly(NUMBERS):
+        holds = Family.FLOAT
+    decimal, number_doubt = (settings.decimal, None) if settings.decimal else _decimal_sign(findings)
+    reading, date_doubt = (Kind.STATED, None) if settings.date_format else _date_reading(findings)
+    if settings.century_start is None and counts.of(reading) > counts.of(reading, without=Kind.OPEN_CENTURY):
+        date_doubt = f"{date_doubt}; also, {_OPEN_CENTURY}" if date_doubt else _OPEN_CENTURY
+    date_format = settings.date_format or FORMATS.get(reading)
+    century_start = settings.century_start or Spelling.century_start
+    return Spelling(holds, decimal, date_format, number_doubt, date_doubt, century_start)
+
+
+def partition_spelling(values: Iterable[str | None], settings: SourceSettings) -> Callable[[], Spelling]:
+    """A partition column's values are all known without reading."""
+    distinct = list(set(values))
 
     @cache
-    def evidence(find: Callable[[list[str]], set[str]], number: int | None) -> set[str]:
-        if number is None:
-            return {found for column in range(len(samples)) for found in evidence(find, column)}
-        return find(samples[number])
+    def spelling() -> Spelling:
+        kinds = Classifier(settings.now.year, settings.date_format).kinds(strings(distinct))
+        return spelling_of(Findings({"": counts_of(kinds)}), settings)
 
-    def settle(find: Callable[[list[str]], set[str]], number: int) -> set[str]:
-        """What the column shows, or else what the rest of the file does."""
-        return evidence(find, number) or evidence(find, None)
-
-    @cache
-    def spelling(number: int) -> Spelling:
-        cells = samples[number]
-        numbers = [cell for cell in cells if _WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell)]
-        sign, number_doubt = decimal, None
-        if not sign:
-            # 1.234 is how programs write a number. Only beside semicolons is it as likely to be a thousand.
-            is_open = any("," in cell or ("." in cell and delimiter == ";") for cell in numbers)
-            signs = evidence(_decimal_signs, number) or (settle(_decimal_signs, number) if is_open else set())
-            sign = "," if signs == {","} else "."
-            if is_open and len(signs) != 1:
-                number_doubt = _doubt("numbers", "a decimal point or a decimal comma", 'decimal to "." or ","')
-
-        form, date_doubt = date_format, None
-        if not form and _share(cells, _DAY_FIRST):
-            orders = settle(_day_orders, number)
-            if not orders and all("." in cell[:3] for cell in cells if _reader(_DAY_FIRST).match(cell)):
-                orders = {_DAY_FIRST}  # nobody writes the month first with dots
-            form = min(orders, default=_DAY_FIRST)
-            if len(orders) != 1:
-                date_doubt = _doubt(
-                    "dates", "the day or the month first", f"date_format to {_DAY_FIRST} or {_MONTH_FIRST}"
-                )
-        elif not form:
-            others = [cell for cell in cells if not re.fullmatch(ISO, cell)]
-            form = next((f for f in ("d MMM yyyy", "MMM d, yyyy", "yyyy/MM/dd") if _share(others, f)), None)
-
-        dates = sum(bool(re.fullmatch(ISO, cell) or (form and _reader(form).match(cell))) for cell in cells)
-        holds = (
-            Family.TIME if dates * 2 > len(cells) else Family.FLOAT if len(numbers) * 2 > len(cells) else Family.TEXT
-        )
-        return Spelling(holds, sign, form, number_doubt, date_doubt)
-
-    return [partial(spelling, number) for number in range(len(samples))]
+    return spelling
 
 
-def _doubt(what: str, readings: str, option: str) -> str:
-    return f"the column's {what} can be read with {readings}; set the source's {option}"
+def _decimal_sign(findings: Findings) -> tuple[str, str | None]:
+    if not findings.pooled.of(SIGNS):
+        return ".", None
+    choice = _Choice(findings, SIGNS, NUMBERS)
+    signs = choice.left
+    # 1.234 is how programs write a number. Only beside semicolons is it as likely to be a thousand.
+    if choice.lacks_evidence and not any(findings.own[file].of(SIGNS) for file in findings.beside_semicolons):
+        signs = signs if findings.pooled.of(SIGNS, without=Kind.DOTTED) else Kind.POINT
+    sign = "," if signs == Kind.COMMA else "."
+    if files := choice.differing_files(signs):
+        return sign, _files_differ(files, "numbers", "decimal")
+    return sign, None if len(signs) == 1 else _OPEN_SIGN
 
 
-def _decimal_signs(cells: list[str]) -> set[str]:
-    """The decimal signs of numbers that only one of them explains. A rare stray one does not count."""
-    readings = [(bool(_WITH_POINT.fullmatch(cell)), bool(_WITH_COMMA.fullmatch(cell))) for cell in cells]
-    if sum(map(any, readings)) * 2 <= len(cells):
-        return set()
-    points, commas = readings.count((True, False)), readings.count((False, True))
-    return {sign for sign, count, other in ((".", points, commas), (",", commas, points)) if count * 10 > other}
+def _date_reading(findings: Findings) -> tuple[Kind, str | None]:
+    style = _style(findings.pooled)
+    reading, doubt = _order(findings) if style == ORDERS else (style, None)
+    if style == Kind.YEAR_FIRST and findings.pooled.of(Kind.SHORT_YEAR):
+        reading = Kind.ISO  # which takes 2024/01/31 too, while that format would also take the stray 01/12/06
+    readable = style | Kind.ISO | (Kind.YEAR_FIRST if style == Kind.ISO else 0)
+    for file, counts in findings.own.items():
+        unread = counts.of(DATES, without=readable)
+        if unread > 1 and _outweighs(unread, counts.of(readable)):
+            usual = max(findings.own, key=lambda other: findings.own[other].of(readable))
+            return reading, _files_differ((usual, file), "dates", "date_format")
+    return reading, doubt
 
 
-@cache
-def _reader(form: str) -> re.Pattern[str]:
-    regex = DateFormat.parse(form).regex.replace(r"\z", r"\Z")
-    return re.compile(regex.replace("|[0-9]{2})", ")") if form.startswith("y") else regex)
+def _style(counts: Counts) -> Kind:
+    """Among ISO dates, a rare style is a bad value. So is a doubtful one that they outnumber."""
+    style = max(_STYLES, key=counts.of)
+    count = counts.of(style)
+    if not count or _outweighs(counts.of(Kind.ISO), count):
+        return Kind.ISO
+    has_short_years = counts.of(style, without=Kind.SHORT_YEAR) * 2 <= count
+    is_doubtful = has_short_years or (style == ORDERS and len(_tenable(counts, ORDERS)) > 1)
+    return Kind.ISO if is_doubtful and counts.of(Kind.ISO) > count else style
 
 
-def _share(cells: list[str], form: str) -> bool:
-    return sum(bool(_reader(form).match(cell)) for cell in cells) * 10 > len(cells)
+def _order(findings: Findings) -> tuple[Kind, str | None]:
+    choice = _Choice(findings, ORDERS, ORDERS)
+    orders = choice.left
+    if choice.lacks_evidence and Kind.DAY_FIRST in orders and not findings.pooled.of(ORDERS, without=Kind.DOTTED):
+        orders = Kind.DAY_FIRST  # nobody writes the month first with dots
+    order = next(iter(orders))
+    if files := choice.differing_files(orders):
+        return order, _files_differ(files, "dates", "date_format")
+    if orders in (Kind.DAY_FIRST, Kind.MONTH_FIRST):
+        return order, None
+    if orders == Kind.SHORT_YEAR_FIRST:  # one mistyped day would be enough to suggest it
+        orders |= Kind.DAY_FIRST
+    formats = " or ".join(FORMATS[reading] for reading in orders)
+    return order, f"the column's dates can be read in more than one order; set the source's date_format to {formats}"
 
 
-def _day_orders(cells: list[str]) -> set[str]:
-    if not _share(cells, _DAY_FIRST):
-        return set()
-    pairs = [(int(match[1]), int(match[2])) for cell in cells if (match := _reader(_DAY_FIRST).match(cell))]
-    day_first = sum(second <= 12 < first <= 31 for first, second in pairs)
-    month_first = sum(first <= 12 < second <= 31 for first, second in pairs)
-    counts = ((_DAY_FIRST, day_first, month_first), (_MONTH_FIRST, month_first, day_first))
-    return {order for order, count, other in counts if count * 10 > other}
+def _files_differ(files: Iterable[str], what: str, key: str) -> str:
+    return (
+        f"{' and '.join(sorted(set(files)))} write the column's {what} differently; "
+        f"check them as separate datasets, or set the source's {key} if one reading is right for all files"
+    )
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Between the readings of a column's numbers, or of its dates."""
+
+    findings: Findings
+    readings: Kind
+    family: Kind  # what another column must hold, to have a say
+
+    @cached_property
+    def _own(self) -> Kind:
+        return _tenable(self.findings.pooled, self.readings)
+
+    @cached_property
+    def _witnesses(self) -> list[ByFile]:
+        return [other for other in self.findings.others() if _pooled(other).are_mostly(self.family)]
+
+    @cached_property
+    def _shown(self) -> Kind:
+        """What the column allows, and if that is open, the other columns too. Nothing, if they disagree."""
+        if not _is_open(self.findings.pooled, self._own):
+            return self._own
+        return self._narrowed(self._own, map(_pooled, self._witnesses))
+
+    @property
+    def left(self) -> Kind:
+        return self._shown or self._own
+
+    @property
+    def lacks_evidence(self) -> bool:
+        return _is_open(self.findings.pooled, self._shown)
+
+    def _narrowed(self, readings: Kind, witnesses: Iterable[Counts]) -> Kind:
+        for counts in witnesses:
+            readings &= _tenable(counts, self.readings)
+        return readings
+
+    def differing_files(self, left: Kind) -> tuple[str, str] | None:
+        """A file that rules out one of the readings that are left, and another file that does not."""
+        own = self.findings.own
+        if len(own) < 2:
+            return None
+        by_file = {file: self._of_file(file, left) for file in own}
+        for reading in left:
+            against = [file for file, readings in by_file.items() if reading not in readings]
+            in_favour = [file for file, readings in by_file.items() if reading in readings]
+            if against and in_favour:
+                usual = max(in_favour, key=lambda file: (-len(by_file[file]), own[file].of(reading)))
+                if left == reading or not by_file[usual] & by_file[against[0]]:
+                    return usual, against[0]
+        return None
+
+    def _of_file(self, file: str, left: Kind) -> Kind:
+        counts = self.findings.own[file]
+        readings = _tenable(counts, self.readings)
+        if counts.of(self.readings) == 1 and not readings & left:  # a stray
+            return self.readings
+        if not _is_open(counts, readings):
+            return readings
+        return self._narrowed(readings, (other[file] for other in self._spelled_alike)) or readings
+
+    @cached_property
+    def _spelled_alike(self) -> list[ByFile]:
+        """The witnesses, but for those that some file shows to be spelled otherwise than this column."""
+        own = {file: _tenable(counts, self.readings) for file, counts in self.findings.own.items()}
+        return [other for other in self._witnesses if all(self._narrowed(own[file], [other[file]]) for file in own)]
+
+
+def _pooled(by_file: ByFile) -> Counts:
+    pooled = Counts()
+    for counts in by_file.values():
+        pooled.update(counts)
+    return pooled
+
+
+def _outweighs(count: int, strays: int) -> bool:
+    return count > 0 and count >= 10 * strays
+
+
+def _tenable(counts: Counts, readings: Kind) -> Kind:
+    """A reading drops out if another takes values that it cannot, and fails on at most a few strays."""
+    tenable = readings
+    for one, other in permutations(readings, 2):
+        if _outweighs(counts.of(one, without=other), counts.of(other, without=one)):
+            tenable &= ~other
+    return tenable
+
+
+def _is_open(counts: Counts, readings: Kind) -> bool:
+    """Whether there are several readings, and all take the same values."""
+    takes_all = (counts.of(reading) == counts.of(readings) > 0 for reading in readings)
+    return len(readings) > 1 and all(takes_all)

@@ -1,38 +1,47 @@
 """Reads parts, in DuckDB's process or as a Spark task. Executors import this, so it must stay light."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 import pyarrow as pa
 
-from dqlib.sources.base import AsNumber, Part, Source, Wanted
-
-_SIMPLE_NUMBERS = b"0123456789.-"
+from dqlib.sources.arrays import simple_numbers
+from dqlib.sources.base import AsNumber, Part, Source, TextPart, Wanted
+from dqlib.sources.census import Census, Watch
 
 
 class Selection:
     """Some columns of a source, under the names that an engine gives them."""
 
-    def __init__(self, source: Source, wanted: Sequence[Wanted | AsNumber], names: Sequence[str]) -> None:
+    def __init__(
+        self, source: Source, wanted: Sequence[Wanted | AsNumber], names: Sequence[str], watch: Watch | None = None
+    ) -> None:
         kinds = (pa.float64() if isinstance(column, AsNumber) else source.arrow_type(column) for column in wanted)
-        self.schema = pa.schema(zip(names, kinds, strict=True))
+        self.schema, self._watch = pa.schema(zip(names, kinds, strict=True)), watch
         origins = [column.column if isinstance(column, AsNumber) else column for column in wanted]
-        self._stored = list(dict.fromkeys(origins))
-        self._stored_schema = pa.schema((str(column), source.arrow_type(column)) for column in self._stored)
+        watched = [place.column for place in watch.places] if watch else []
+        self._stored = list(dict.fromkeys([*origins, *watched]))
+        self._stored_schema = source.arrow_schema(self._stored)
         self._picks = [(str(origin), origin != column) for origin, column in zip(origins, wanted, strict=True)]
 
-    def read(self, part: Part) -> Iterator[pa.RecordBatch]:
-        for batch in part.read(self._stored, self._stored_schema):
+    def read(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:
+        for batch in self._watched(parts, self._watch) if self._watch else self._unwatched(parts):
             arrays = [_numbers(batch[name]) if as_number else batch[name] for name, as_number in self._picks]
             yield pa.record_batch(arrays, schema=self.schema)
 
+    def _unwatched(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:
+        for part in parts:
+            yield from part.read(self._stored, self._stored_schema)
+
+    def _watched(self, parts: Iterable[Part], watch: Watch) -> Iterator[pa.RecordBatch]:
+        census = Census(watch.classifier, watch.places)
+        yield from census.reading(cast("Iterable[TextPart]", parts), self._stored, self._stored_schema)
+        watch.ledger.add(census.finish())  # not if the query ends early, as with LIMIT
+
 
 def _numbers(texts: pa.Array) -> pa.Array:
-    characters = texts.buffers()[2]
-    if characters and not characters.to_pybytes().translate(None, _SIMPLE_NUMBERS):
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.float64())
-    return pa.nulls(len(texts), pa.float64())
+    numbers = simple_numbers(texts)
+    return pa.nulls(len(texts), pa.float64()) if numbers is None else numbers
 
 
 def read_tasks(
@@ -40,5 +49,4 @@ def read_tasks(
 ) -> Iterator[pa.RecordBatch]:
     for batch in numbers:
         for number in batch.column(0).to_pylist():
-            for part in tasks[number]:
-                yield from selection.read(part)
+            yield from selection.read(tasks[number])

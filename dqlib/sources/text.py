@@ -6,7 +6,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO, Any
 
 import pyarrow as pa
@@ -77,6 +77,20 @@ def chunks(location: str, encoding: str, size: int, offset: int = 0) -> Iterator
             raise wrong_bytes(location, encoding) from None
 
 
+def first_lines(location: str, encoding: str, size: int, count: int) -> bytes:
+    """Whole lines from the start of the file: about `size` bytes, but at least `count` lines if there are so many."""
+    head, breaks = bytearray(), 0
+    with closing(chunks(location, encoding, size)) as pieces:  # type: ignore[type-var]
+        for piece in pieces:
+            head += piece
+            breaks += piece.count(b"\n") or piece.count(b"\r")
+            if len(head) >= size and breaks >= count:
+                return bytes(head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1])
+            if len(head) > limits.LINE_BYTES:
+                raise SourceError(f"{location} has lines of many megabytes; is it a delimited file?")
+    return bytes(head)
+
+
 def line_blocks(
     location: str, encoding: str, size: int, start: int = 0, end: int | None = None, first: int = 0
 ) -> Iterator[bytes]:
@@ -102,3 +116,13 @@ def line_blocks(
             break
     if rest:
         yield rest + b"\n"
+
+
+def lines_before(location: str, encoding: str, offset: int) -> int:
+    """For a message. It reads the file again, so that a scan need not count."""
+    count = 0
+    for block in line_blocks(location, encoding, 1 << 20):
+        count, offset = count + len(block[:offset].splitlines()), offset - len(block)
+        if offset <= 0:
+            break
+    return count

@@ -20,7 +20,10 @@ class Union:
         self._exact = {name for header in different for name, n in Counter(map(folded, header)).items() if n > 1}
         self._exact -= set(map(folded, found.declared))
         self._names: dict[str, str] = {}
-        for name in found.declared or (*(name for header in different for name in header), *found.keys):
+        for name in found.declared or (name for header in different for name in header):
+            key = self._key(name)
+            self._names[key] = max(name, self._names.get(key, name))  # id, where another file has ID
+        for name in found.keys:
             self._names.setdefault(self._key(name), name)
         self.names = list(self._names.values())
         stored = [name for name in found.declared if name not in found.keys]

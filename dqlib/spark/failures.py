@@ -11,9 +11,10 @@ from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
 from dqlib import stopping
-from dqlib.errors import SEE_DETAILS, CutInsideQuotes, DqlibError, QueryError, SourceError, raise_alone
+from dqlib.errors import SEE_DETAILS, DqlibError, QueryError, SourceError, WrongGuess, raise_alone
 
 _OURS = re.compile(r"^dqlib\.[\w.]+\.(\w+): (.*)$", re.MULTILINE)
+_WRONG_GUESSES: dict[str, type[SourceError]] = {kind.__name__: kind for kind in WrongGuess.__subclasses__()}
 _OF_A_QUERY = re.compile(
     r"\b(Analysis|Parse|PatternSyntax|(Spark)?(Arithmetic|NumberFormat|DateTime|IllegalArgument|ArrayIndexOutOfBounds)"
     r"|Spark(Runtime|Upgrade|NoSuchElement)|IndexOutOfBounds|Compile)Exception\b|StackOverflowError|SUBQUERY_TOO_MANY_ROWS"
@@ -56,7 +57,7 @@ def _ours(error: Exception) -> DqlibError:
         return QueryError.while_running(kind)
     if ours := _OURS.findall(text):
         name, message = ours[-1]
-        return (CutInsideQuotes if name == CutInsideQuotes.__name__ else SourceError)(message)
+        return _WRONG_GUESSES.get(name, SourceError)(message)
     for symptom, advice in _ADVICE.items():
         if symptom in text:
             return DqlibError(advice)

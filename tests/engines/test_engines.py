@@ -49,13 +49,13 @@ def test_counts_are_one_deequ_suite_and_the_session_is_left_as_it_was(spark, mon
 def test_a_csv_is_parsed_once(dq, write, monkeypatch):
     reads, read = [], DelimitedPart.read
     monkeypatch.setattr(DelimitedPart, "read", lambda part, *wanted: reads.append(part) or read(part, *wanted))
-    rules = ['IsUnique "a"', 'IsUnique "b"', "DuplicateRowCount = 0", 'Sum "a" = 3']
-    write("t.csv", "a,b\n1,2\n2,3\n")
+    rules = ['IsUnique "a"', 'IsUnique "b"', "DuplicateRowCount = 0", 'Minimum "a" = 0']
+    write("t.csv", "a,b\n" + "".join(f"{n},{n}\n" for n in range(5000)))
     for more in ({}, {"outputs": {"passed": "good", "failed": "bad"}, "dedupe": [["a"]]}):
         write("job.yaml", {"engine": "duckdb", "datasets": {"t": {"source": "t.csv", "rules": rules, **more}}})
         reads.clear()
         dq("run", "job.yaml")
-        assert len(reads) == 1
+        assert len(reads) == 2  # its first rows as a sample, and the scan
 
 
 def test_spark_reads_a_frame_that_is_not_cached_once(spark):

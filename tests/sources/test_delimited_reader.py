@@ -9,7 +9,7 @@ import pyarrow as pa
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from dqlib.errors import CutInsideQuotes
+from dqlib.errors import WrongGuess
 from dqlib.sources import delimited_reader
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
@@ -21,8 +21,8 @@ def _read(source, wanted, part_bytes):
     schema = pa.schema([(str(column), source.arrow_type(column)) for column in wanted])
     try:
         batches = [batch for part in source.parts(part_bytes) for batch in part.read(wanted, schema)]
-    except CutInsideQuotes:
-        assert source.stop_cutting()
+    except WrongGuess as error:
+        assert source.correct(error)
         return _read(source, wanted, part_bytes)
     return [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
 

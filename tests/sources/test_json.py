@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dqlib.sources import json_files, json_reader
+from dqlib.sources import json_reader, passes
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
 
@@ -35,7 +35,7 @@ def test_both_engines_see_one_table(engine, read, put, place):
 
 
 def test_late_keys_strays_and_broken_lines(engine, check, write, monkeypatch):
-    monkeypatch.setattr(json_files, "_SURVEY_BYTES", 400_000 if engine == "spark" else 1 << 30)
+    monkeypatch.setattr(passes, "PART_BYTES", 400_000 if engine == "spark" else 1 << 30)
     lines = [json.dumps({"id": n, "age": 30, "paid": True, "address": {"zip": "0150"}}) for n in range(20_000)]
     lines += ['{"id": -1, "age": "n/a", "late": 1, "address": {"floor": 3}}', '{"id": -2, "address": "none"}']
     result = check(

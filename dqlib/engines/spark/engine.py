@@ -20,7 +20,6 @@ from dqlib.planner import Scan, Tally, joined
 from dqlib.rules.measures import Aggregate, Taken
 from dqlib.scratch import Scratch
 from dqlib.sources.base import Source
-from dqlib.sources.tasks import Selection
 from dqlib.spark.failures import translated
 from dqlib.spark.session import can_reach, has_our_python, is_local, load_deequ, private_copy, without_plan
 from dqlib.sql.build import all_of, named, only_if, select, sql
@@ -64,7 +63,7 @@ class SparkEngine(Engine):
             if (native := source.spark_frame(self.session)) is not None:
                 frame = native.toDF(*(column.id for column in table.columns))
             else:
-                frame = arrow_frame(self.session, source, Selection(source, wanted_of(table, ids), ids))
+                frame = arrow_frame(self.session, source, wanted_of(table, ids), ids)
                 self._has_python_workers = self._uses_python_workers = True
             self._name(table.view, frame.selectExpr(*ids) if native is not None else frame)
         self._settings.fit(table.view, source)

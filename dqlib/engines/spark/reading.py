@@ -1,11 +1,15 @@
 """Reads a source's parts on Spark's executors."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from pyspark.sql import DataFrame, SparkSession
 
-from dqlib.sources.base import Part, Source
+from dqlib.engines.spark.accumulators import AddingLedgers
+from dqlib.sources.base import AsNumber, Part, Source, Wanted
+from dqlib.sources.census import Ledger
 from dqlib.sources.tasks import Selection, read_tasks
 from dqlib.spark.session import ship_package, spark_schema
 
@@ -13,8 +17,13 @@ MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 23, 1 << 27
 FILE_OPENING_BYTES = 1 << 16  # what opening a file costs, as bytes read
 
 
-def arrow_frame(session: SparkSession, source: Source, selection: Selection) -> DataFrame:
+def arrow_frame(
+    session: SparkSession, source: Source, wanted: Sequence[Wanted | AsNumber], names: Sequence[str]
+) -> DataFrame:
     ship_package(session)
+    if watch := source.watch():
+        watch = replace(watch, ledger=session.sparkContext.accumulator(cast("Ledger", watch.ledger), AddingLedgers()))
+    selection = Selection(source, wanted, names, watch)
     cores = session.sparkContext.defaultParallelism
     size = source.size or 0
     waves = -(-size // (cores * _MAX_TASK_BYTES)) or 1

@@ -1,0 +1,113 @@
+"""Tells a delimited file's header from the title above it and the rows below."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from dqlib.errors import SourceError
+from dqlib.sources.arrays import strings
+from dqlib.sources.kinds import DATES, SIGNS, Classifier
+from dqlib.sources.settings import SourceSettings
+
+SEPARATORS = ",;\t|"
+
+_FEW_ROWS = 20
+_TITLE_CELLS = 12  # two at most from each line: a label and its value
+_FIGURE = re.compile(r" *[-+]?[0-9][-0-9.,:/ ]*")
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    start: int  # the number of lines above it
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def is_spaced(self) -> bool:
+        return any(self.cells[1:]) and all(cell.startswith(" ") for cell in self.cells[1:] if cell)
+
+
+def is_figure(cell: str) -> bool:
+    """Whether it looks like a number, a date or a time."""
+    return bool(_FIGURE.fullmatch(cell))
+
+
+def most(truths: Iterable[bool]) -> bool:
+    """True also of none."""
+    listed = list(truths)
+    return not listed or sum(listed) * 2 > len(listed)
+
+
+def header_position(rows: Sequence[Row]) -> int:
+    """The first row is the header, unless it is part of a title."""
+    places = reversed(range(1, min(len(rows), _FEW_ROWS)))
+    return next((place for place in places if _ends_a_title(rows[:place], rows[place], rows[place + 1 :])), 0)
+
+
+def _ends_a_title(title: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
+    filled = row.filled
+    is_fuller = all(len(line.cells) < filled or line.filled * 2 <= filled for line in title)
+    if not is_fuller or not most(len(later.cells) >= filled for later in below):
+        return False
+    has_figures = any(map(is_figure, row.cells))
+    if title[-1].end < row.start:  # an empty line sets it apart
+        return bool(below) or not (has_figures or _is_table(title))
+    if _is_table(title) or not below:
+        return False
+    rival = max(title, key=lambda line: line.filled)
+    if len(rival.cells) == 1:  # it may head one column, whose values hold a separator
+        may_be_header = filled == 2 or is_figure(row.cells[0]) or not set(rival.cells[0]).isdisjoint(SEPARATORS)
+    else:  # it may have empty names, or rows that have gained fields
+        is_half_full = rival.filled * 2 >= min(len(rival.cells), filled)
+        may_be_header = is_half_full and (rival.filled > 1 or has_figures or not rival.cells[0])
+    heads_figures = any(most(is_figure(later.cells[n]) for later in below if later.cells[n:]) for n in range(filled))
+    return not may_be_header or (heads_figures and not has_figures)
+
+
+def _is_table(title: Sequence[Row]) -> bool:
+    rows = [line for line in title[1:] if line.cells[0] and line.filled > (1 if is_figure(line.cells[0]) else 2)]
+    return bool(rows) or sum(min(line.filled, 2) for line in title) > _TITLE_CELLS
+
+
+def require_header(location: str, title: Sequence[Row], table: Sequence[Row], settings: SourceSettings) -> None:
+    """Refuse a file whose rows would be lost as a title, or be stored as names."""
+    line = table[0].start + 1
+    if settings.header is None and not settings.columns and _begins_with_data(table, settings):
+        skipping = f" and `skip` to {line - 1}" if title else ""
+        raise SourceError(
+            f"{location}: line {line} has a date or a decimal number, as data would; "
+            f"set the source's `header` to false{skipping}, or `header` to true if that line holds the names"
+        )
+    if title and (_is_table(title) or is_figure(table[0].cells[0])):
+        raise SourceError(
+            f"{location}: the header could be line {title[0].end} or line {line}; "
+            f"set the source's `skip` to the number of lines above it ({title[0].start} or {line - 1})"
+        )
+
+
+def _begins_with_data(table: Sequence[Row], settings: SourceSettings) -> bool:
+    """Whether the first row has a date or a decimal number where another row has one too, or is the only row."""
+    places = [place for place, cell in enumerate(table[0].cells) if re.search("[0-9][^0-9]+[0-9]|[.,][0-9]", cell)]
+    if not places:
+        return False
+    cells = [row.cells[place].strip(" $€£%") if place < len(row.cells) else None for row in table for place in places]
+    first, *below = Classifier(settings.now.year, settings.date_format).kinds(strings(cells)).reshape(len(table), -1)
+    return any(
+        (first & kind).astype(bool) @ (row & kind).astype(bool) for kind in (DATES, SIGNS) for row in below or [first]
+    )
+
+
+def require_one_column(location: str, readings: Mapping[str, Sequence[Row]]) -> None:
+    """The first line has no separator. Refuse the file if a table seems to follow all the same."""
+    for sign, rows in readings.items():
+        last = rows[1:][-_FEW_ROWS:]
+        widths = {len(row.cells) for row in last}
+        are_values = all(row.is_spaced or is_figure(sign.join(row.cells)) for row in last)  # Doe, Jo or 2,5
+        if len(widths) == 1 and widths != {1} and not are_values:
+            raise SourceError(
+                f"{location}: the first line could be a title, or the header of a single column; "
+                "set the source's `skip` to the number of lines above the header, which may be 0"
+            )

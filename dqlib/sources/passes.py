@@ -1,0 +1,61 @@
+"""Passes that a source needs for its own sake, and the loop that reads it again when a guess proves wrong."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from typing import TypeVar
+
+from dqlib import stopping
+from dqlib.errors import WrongGuess
+from dqlib.sources.base import Part, Source, running_spark
+
+PART_BYTES = 1 << 24  # more than this is gone through on Spark's executors
+_TASKS = 256
+
+_Part = TypeVar("_Part", bound=Part)
+_Found = TypeVar("_Found")
+
+
+def until_confirmed(sources: Collection[Source], attempt: Callable[[], _Found]) -> _Found:
+    """What an attempt gives once all of the data has borne out what it assumed of the sources."""
+    while True:
+        try:
+            found = attempt()
+            confirmations = [source.confirm() for source in sources]
+            if all(confirmations):
+                return found
+        except WrongGuess as error:
+            corrections = [source.correct(error) for source in sources]
+            if not any(corrections):
+                raise
+
+
+def over_parts(
+    parts: Sequence[_Part], survey: Callable[[Sequence[_Part]], _Found], merge: Callable[[_Found, _Found], _Found]
+) -> _Found:
+    """What the surveys of all parts found, merged. Only that comes back from the executors."""
+    size = sum(part.size for part in parts)
+    if size > PART_BYTES and (session := running_spark()):
+        from dqlib.spark.failures import translated
+        from dqlib.spark.session import ship_package
+
+        ship_package(session)
+        tasks = _shared_out(parts)
+        with translated():
+            return session.sparkContext.parallelize(tasks, len(tasks)).map(survey).reduce(merge)
+
+    def merged(found: _Found, more: _Found) -> _Found:
+        stopping.check()
+        return merge(found, more)
+
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        return reduce(merged, pool.map(survey, _shared_out(parts)))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _shared_out(parts: Sequence[_Part]) -> list[Sequence[_Part]]:
+    count = min(len(parts), _TASKS) or 1
+    return [parts[number::count] for number in range(count)]

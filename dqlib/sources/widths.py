@@ -1,0 +1,30 @@
+"""How many columns a delimited table has, and how many fields its rows should have."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class RowShape(NamedTuple):
+    fields: int
+    used: int  # up to the last one with a value
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> "RowShape":
+        return cls(len(cells), next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0))
+
+
+def fitted(header: RowShape | None, rows: Counter[RowShape]) -> RowShape:
+    """The shape of a sound row. Its used fields are the columns; last fields without a name or a value are padding."""
+    if header is None:
+        header = RowShape(_commonest_width(rows, default=1), 0)
+    fitting = Counter({row: count for row, count in rows.items() if row.used <= header.fields <= row.fields})
+    columns = max([1, header.used, *(row.used for row in fitting)])
+    return RowShape(_commonest_width(fitting, default=header.fields), columns)
+
+
+def _commonest_width(rows: Counter[RowShape], default: int) -> int:
+    widths = Counter[int]()
+    for row, count in rows.items():
+        widths[row.fields] += count
+    return max(sorted(widths), key=widths.__getitem__, default=default)
