@@ -12,7 +12,7 @@ from dqlib.errors import CutInsideQuotes, SourceError, WrongGuess
 from dqlib.sources.base import Wanted
 from dqlib.sources.census import Place
 from dqlib.sources.declared import with_types
-from dqlib.sources.delimited_files import Format, inspected
+from dqlib.sources.delimited_files import Format, inspected, other_count
 from dqlib.sources.delimited_reader import DelimitedPart
 from dqlib.sources.evidence import Evidence, TextSource
 from dqlib.sources.partitions import Partitioned
@@ -21,8 +21,10 @@ from dqlib.sources.settings import SourceSettings
 from dqlib.sources.spelling import partition_spelling
 from dqlib.sources.text import can_be_cut, cuts
 from dqlib.sources.union import Union
-from dqlib.sources.widths import RowShape, fitted
+from dqlib.sources.widths import RowShape, bear_out, fitted
 from dqlib.sql.schema import Column
+
+_PATIENCE_BYTES = 1 << 26  # up to this size, all rows are looked at before `columns` is refused
 
 
 class DelimitedSource(TextSource):
@@ -72,6 +74,19 @@ class DelimitedSource(TextSource):
             for number, name in enumerate(union.names)
         ]
         self.columns = with_types(self.name, columns, self._found.declared, self._settings.types)
+        self._require_fitting_columns(pooled)
+
+    def _require_fitting_columns(self, pooled: dict[Format, Counter[RowShape]]) -> None:
+        named = len(self._settings.columns or ())
+        file = next((file for file in self._files if not file.head.header), None)
+        if not named or not file or bear_out(pooled[file.format], named):
+            return
+        if not self._is_guess or not self.whole_files or (self.size or 0) > _PATIENCE_BYTES:
+            raise other_count(self.name, named, fitted(None, pooled[file.format]).used)
+        self._lay_out_by_all_rows()
+
+    def _lay_out_by_all_rows(self) -> None:
+        self._lay_out(over_parts(self.whole_files, _shapes_of, operator.ior), is_guess=False)
 
     def arrow_type(self, wanted: Wanted) -> pa.DataType:
         return pa.binary() if wanted == "row" else pa.string()
@@ -91,7 +106,7 @@ class DelimitedSource(TextSource):
             return was_cut
         if not self._is_guess or all(part.location != str(error) for part in self.whole_files):
             return False
-        self._lay_out(over_parts(self.whole_files, _shapes_of, operator.ior), is_guess=False)
+        self._lay_out_by_all_rows()
         return True
 
 

@@ -12,7 +12,7 @@ from dqlib.sources.partitions import Partitioned, PartitionValues
 from dqlib.sources.settings import SourceSettings
 from dqlib.sources.text import first_lines
 from dqlib.sources.union import distinct
-from dqlib.sources.widths import RowShape, fitted
+from dqlib.sources.widths import RowShape
 from dqlib.sql.schema import folded
 
 _HEAD_BYTES, _SHORT_HEAD_BYTES = 1 << 17, 1 << 10
@@ -45,19 +45,16 @@ class DelimitedFile(NamedTuple):
 def inspected(found: Partitioned, settings: SourceSettings) -> list[DelimitedFile]:
     """The files that are not empty."""
     files = []
-    for number, head in enumerate(_heads(found, settings)):
+    for number, (file, head) in enumerate(zip(found.files, _heads(found, settings), strict=True)):
         if head:
             names = head.header
             if found.headers:
                 names = tuple(found.headers[number])
             elif settings.columns:
-                names = (*settings.columns, *("" for _ in head.header[len(settings.columns) :]))
-            file = found.files[number]
+                names = _renamed(file.location, head.header, settings.columns)
             form = Format(head.layout.delimiter, names)
             files.append(DelimitedFile(file.location, file.size, found.values[number], head, form))
-    if settings.columns:
-        _require_fitting_columns(files, len(settings.columns))
-    elif not found.headers:
+    if not settings.columns and not found.headers:
         _require_shared_names(files)
     return files
 
@@ -91,14 +88,17 @@ def _heads(found: Partitioned, settings: SourceSettings) -> list[Head | None]:
         return list(pool.map(head_of, (file.location for file in found.files)))
 
 
-def _require_fitting_columns(files: Sequence[DelimitedFile], count: int) -> None:
-    rows = sum((file.head.shapes for file in files if not file.head.header), Counter[RowShape]())
-    for file in files:
-        shape = RowShape.of(file.head.header) if file.head.header else fitted(None, rows)
-        some_rows_fit = not file.head.header and any(row.fields == count for row in rows)
-        if not shape.used <= count <= shape.fields and not some_rows_fit:
-            counts = f"`columns` names {count} columns, and {file.location} has {shape.used}"
-            raise SourceError(f"{counts}; set one name for each, or another `delimiter`")
+def _renamed(location: str, header: Sequence[str], columns: Sequence[str]) -> tuple[str, ...]:
+    shape = RowShape.of(header)
+    if header and not shape.holds(len(columns)):
+        raise other_count(location, len(columns), shape.used)
+    return (*columns, *("" for _ in header[len(columns) :]))
+
+
+def other_count(location: str, named: int, found: int) -> SourceError:
+    return SourceError(
+        f"`columns` names {named} columns, and {location} has {found}; set one name for each, or another `delimiter`"
+    )
 
 
 def _require_shared_names(files: Sequence[DelimitedFile]) -> None:

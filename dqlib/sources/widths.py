@@ -13,6 +13,15 @@ class RowShape(NamedTuple):
     def of(cls, cells: Sequence[str]) -> "RowShape":
         return cls(len(cells), next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0))
 
+    def holds(self, columns: int) -> bool:
+        return self.used <= columns <= self.fields
+
+
+def bear_out(rows: Counter[RowShape], columns: int) -> bool:
+    """Whether a table of these rows can have so many columns."""
+    holding = sum(count for row, count in rows.items() if row.holds(columns))
+    return any(row.fields == columns for row in rows) or holding * 2 >= rows.total()
+
 
 def fitted(header: RowShape | None, rows: Counter[RowShape]) -> RowShape:
     """The shape of a sound row. Its used fields are the columns; last fields without a name or a value are padding."""
