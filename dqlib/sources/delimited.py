@@ -13,7 +13,7 @@ from dqlib.sources.base import Wanted
 from dqlib.sources.census import Place
 from dqlib.sources.declared import with_types
 from dqlib.sources.delimited_files import Format, inspected, other_count
-from dqlib.sources.delimited_reader import DelimitedPart
+from dqlib.sources.delimited_reader import DelimitedPart, shapes_of
 from dqlib.sources.evidence import Evidence, TextSource
 from dqlib.sources.partitions import Partitioned
 from dqlib.sources.passes import over_parts
@@ -86,7 +86,7 @@ class DelimitedSource(TextSource):
         self._lay_out_by_all_rows()
 
     def _lay_out_by_all_rows(self) -> None:
-        self._lay_out(over_parts(self.whole_files, _shapes_of, operator.ior), is_guess=False)
+        self._lay_out(over_parts(self.whole_files, shapes_of, operator.ior), is_guess=False)
 
     def arrow_type(self, wanted: Wanted) -> pa.DataType:
         return pa.binary() if wanted == "row" else pa.string()
@@ -108,7 +108,3 @@ class DelimitedSource(TextSource):
             return False
         self._lay_out_by_all_rows()
         return True
-
-
-def _shapes_of(files: Sequence[DelimitedPart]) -> dict[str, Counter[RowShape]]:
-    return {file.location: file.shapes() for file in files}

@@ -262,3 +262,7 @@ class DelimitedPart:
                 joined, rows.malformed.view(pa.binary()), separator, null_handling="skip"
             )
         return values_of(joined)
+
+
+def shapes_of(files: Sequence[DelimitedPart]) -> dict[str, Counter[RowShape]]:
+    return {file.location: file.shapes() for file in files}

@@ -104,7 +104,9 @@ def _separator(location: str, lines: list[str], settings: SourceSettings, has_he
     first = next((number for number in range(top, len(lines)) if lines[number].strip()), top)
     compared = lines[:first] + _without_quoted_separators(lines[first : first + _COMPARED_LINES], settings)
     readings = {sign: _rows(compared, top, sign, settings) for sign in settings.delimiter or SEPARATORS}
-    tables = {sign: rows[header_position(rows) if may_have_title else 0 :] for sign, rows in readings.items() if rows}
+    if not all(readings.values()):  # there is nothing but one separator
+        return min(readings, key=lambda sign: len(readings[sign])), top
+    tables = {sign: rows[header_position(rows) if may_have_title else 0 :] for sign, rows in readings.items()}
     # Without a header, a row of the usual width stands in for it.
     models = {sign: rows[0] if has_header else _usual(rows) for sign, rows in tables.items()}
 

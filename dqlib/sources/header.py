@@ -52,12 +52,11 @@ def _ends_a_title(title: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
     is_fuller = all(len(line.cells) < filled or line.filled * 2 <= filled for line in title)
     if not is_fuller or not most(len(later.cells) >= filled for later in below):
         return False
-    has_figures = any(map(is_figure, row.cells))
     if title[-1].end < row.start:  # an empty line sets it apart
-        return bool(below) or not (has_figures or _is_table(title))
+        return bool(below) or all(line.filled == 1 for line in title)
     if _is_table(title) or not below:
         return False
-    rival = max(title, key=lambda line: line.filled)
+    rival, has_figures = max(title, key=lambda line: line.filled), any(map(is_figure, row.cells))
     if len(rival.cells) == 1:  # it may head one column, whose values hold a separator
         may_be_header = filled == 2 or is_figure(row.cells[0]) or not set(rival.cells[0]).isdisjoint(SEPARATORS)
     else:  # it may have empty names, or rows that have gained fields
@@ -103,9 +102,9 @@ def _begins_with_data(table: Sequence[Row], settings: SourceSettings) -> bool:
 def require_one_column(location: str, readings: Mapping[str, Sequence[Row]]) -> None:
     """The first line has no separator. Refuse the file if a table seems to follow all the same."""
     for sign, rows in readings.items():
-        last = rows[1:][-_FEW_ROWS:]
-        widths = {len(row.cells) for row in last}
-        are_values = all(row.is_spaced or is_figure(sign.join(row.cells)) for row in last)  # Doe, Jo or 2,5
+        widths = {len(row.cells) for row in rows[1:][-_FEW_ROWS:]}
+        split = (row for row in rows if row.cells[1:])
+        are_values = all(row.is_spaced or is_figure(sign.join(row.cells)) for row in split)  # as Doe, Jo and 2,5 are
         if len(widths) == 1 and widths != {1} and not are_values:
             raise SourceError(
                 f"{location}: the first line could be a title, or the header of a single column; "

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dqlib import limits
-from dqlib.sources.settings import SourceSettings
 from dqlib.sources.text import chunks, extension_of
+
+if TYPE_CHECKING:  # Spark's executors import this, and need no pydantic
+    from dqlib.sources.settings import SourceSettings
 
 THE_OBJECTS = "."  # as `records`: the file's own objects, whatever lists they hold
 
@@ -19,7 +21,7 @@ class JsonLayout(NamedTuple):
     may_wrap: bool = False  # if the file is one object, its rows may be a list in it
 
 
-def layout_of(location: str, settings: SourceSettings) -> JsonLayout:
+def layout_of(location: str, settings: "SourceSettings") -> JsonLayout:
     if settings.records and settings.records != THE_OBJECTS:
         return JsonLayout(False, settings.records)
     head = next(chunks(location, settings.encoding, _HEAD_BYTES), b"").removeprefix(b"\xef\xbb\xbf")

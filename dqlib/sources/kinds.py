@@ -50,7 +50,7 @@ NUMBERS = Kind.WHOLE | SIGNS
 ORDERS = Kind.DAY_FIRST | Kind.MONTH_FIRST | Kind.SHORT_YEAR_FIRST
 DATES = Kind.ISO | Kind.YEAR_FIRST | ORDERS | Kind.DAY_AND_NAME | Kind.NAME_AND_DAY | Kind.STATED
 
-_MARKER = r"(?i)\s*(?:#?n/?a|n\.a\.|nan|null|nil|none|\\N|[-\x{2013}\x{2014}?.]*|0+[-/.]0+[-/.]0+)\s*"
+_MARKER = r"\s*(?i:#?n/?a|n\.a\.|nan|null|nil|none|\\N|[-\x{2013}\x{2014}?.]*|0+[-/.]0+[-/.]0+)\s*"
 _DAY, _MONTH, _GAP = "(?:0?[1-9]|[12][0-9]|3[01])", "(?:0?[1-9]|1[0-2])", "[^0-9]+"
 
 Kinds = npt.NDArray[np.uint16]
@@ -84,10 +84,15 @@ class Classifier:
 
     def _of_values(self, texts: pa.Array) -> Kinds:
         kinds = _plain_numbers(texts)
-        kinds |= _where(kinds == 0, texts, self._by_patterns)
+        kinds |= _where(kinds == 0, texts, self._unless_words)
         if self.date_format:  # 20240131 is a number as well
             kinds |= self._dates_in(self.date_format, Kind.STATED, texts)
         return kinds
+
+    def _unless_words(self, texts: pa.Array) -> Kinds:
+        """One pattern rules out most text."""
+        may_tell = rf"[^A-Za-z]|{_MARKER}\z|{DateFormat.parse(FORMATS[Kind.NAME_AND_DAY]).regex}"
+        return _where(_begins(texts, may_tell), texts, self._by_patterns)
 
     def _by_patterns(self, texts: pa.Array) -> Kinds:
         encoded = texts.dictionary_encode()

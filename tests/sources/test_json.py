@@ -116,3 +116,43 @@ def test_a_line_never_completes_the_one_before(read, write):
     rows = read(write("t.jsonl", "\n".join(lines)), null_value=["-0"])
     assert sorted(row["a"] for row in rows if row["a"]) == ["1.50", "3"]
     assert sorted(row["(malformed)"] for row in rows if "(malformed)" in row) == [',{"a": 4}', "2]}", '{"a": [1']
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("wrapper", "key"),
+    [
+        ({"Records": RECORDS}, "Records"),
+        ({"count": 2, "links": [{"next": None}], "reply": {"a.items": RECORDS}}, "reply.a.items"),
+    ],
+)
+def test_an_object_that_wraps_the_records(check, refusal, write, wrapper, key, indent):
+    write("in/a.json", json.dumps(wrapper, indent=indent))
+    write("in/b.json", json.dumps(wrapper, indent=indent))
+    assert f'`records` to "{key}"' in refusal("in")
+    check("in", "RowCount = 4", records=key)
+    check("in", "RowCount = 2", records=".")
+
+
+def test_an_empty_wrapper_is_no_row(refusal, write):
+    assert "`records`" in refusal(write("a.json", {"Records": []}))
+
+
+def test_a_lone_record_with_a_list_is_a_row_where_that_is_plain(check, write):
+    line = json.dumps({"id": 1, "items": [{"n": 1}]}) + "\n"
+    check(write("a.jsonl", line), "RowCount = 1")
+    check(write("a.json", f"[{line}]"), "RowCount = 1")
+    write("in/a.json", line)
+    write("in/b.json", line * 2)
+    check("in", "RowCount = 3")
+
+
+@pytest.mark.parametrize("broken", ["{", "[1, 2]", "[INFO] started", '{"a": '])
+def test_a_broken_first_line_is_one_malformed_row(check, write, broken):
+    check(write("a.json", f'{broken}\n{{"a": 1}}\n{{"a": 2}}\n'), "RowCount = 3", "MalformedRowCount = 1")
+
+
+def test_the_order_of_records_does_not_move_the_columns(read, write):
+    lines = ['{"z": 1, "a": 1}', '{"z": 1, "m": 1, "a": 1}']
+    for order in (lines, lines[::-1]):
+        assert list(read(write("a.jsonl", "\n".join(order)))[0]) == ["z", "m", "a"]
