@@ -65,7 +65,8 @@ def explain(
 ) -> int:
     """Show the passes and the SQL that a job would run.
 
-    It reads only what gives the columns. Spark starts only if it has to ask a JDBC source for them.
+    It reads only what gives the columns, and takes the spelling of numbers and dates from the first rows.
+    Spark starts only if it has to ask a JDBC source for its columns.
     """
     from dqlib.job.explain import explained
     from dqlib.job.loader import load_job

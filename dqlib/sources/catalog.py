@@ -96,7 +96,9 @@ def _open(
     if any(_options(name, table, own, settings) != options for own, _ in chosen):
         raise SourceError(f"partitions of {name} are stored in another format than the table; `filter` them out")
     try:
-        reading = SourceSettings.model_validate(options | settings.model_dump(exclude_unset=True))
+        reading = SourceSettings.model_validate(
+            options | settings.model_dump(exclude_unset=True), context={"now": settings.now}
+        )
     except ValidationError as failure:
         mistake = failure.errors()[0]
         raise SourceError(f"the serde of {name} cannot be followed: {'.'.join(map(str, mistake['loc']))}") from None

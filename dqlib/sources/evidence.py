@@ -54,11 +54,14 @@ class Evidence:
     _known: dict[Place, ByFile] = field(default_factory=dict)
     _guessed: set[Place] = field(default_factory=set)  # known from a sample only
     _given: dict[Place, Spelling] = field(default_factory=dict)
+    _is_confirmed: bool = False
 
     def spelling(self, place: Place) -> Spelling:
         """It stays the same until `confirm` is called."""
         if place not in self._given:
             self._given[place] = self._decided(place)
+            if self._is_confirmed:  # no scan is left that would check a first try
+                self._settle()
         return self._given[place]
 
     def watch(self) -> Watch | None:
@@ -67,11 +70,15 @@ class Evidence:
     def confirm(self) -> bool:
         """Whether all values lead to the spellings that were given. If not, others are given from now on."""
         tried = self._given
-        while self._guessed:
+        self._settle()
+        self._is_confirmed = self._given == tried
+        return self._is_confirmed
+
+    def _settle(self) -> None:
+        while self._guessed:  # all of a column's values may show that other columns are needed
             self._count_what_no_scan_did()
             self._known, self._guessed = {}, set()
-            self._given = {place: self._decided(place) for place in tried}
-        return self._given == tried
+            self._given = {place: self._decided(place) for place in self._given}
 
     def _decided(self, place: Place) -> Spelling:
         def others() -> list[ByFile]:

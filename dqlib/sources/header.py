@@ -62,8 +62,8 @@ def _ends_a_title(title: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
     else:  # it may have empty names, or rows that have gained fields
         is_half_full = rival.filled * 2 >= min(len(rival.cells), filled)
         may_be_header = is_half_full and (rival.filled > 1 or has_figures or not rival.cells[0])
-    heads_figures = any(most(is_figure(later.cells[n]) for later in below if later.cells[n:]) for n in range(filled))
-    return not may_be_header or (heads_figures and not has_figures)
+    columns = ((later.cells[place] for later in below if place < len(later.cells)) for place in range(filled))
+    return not may_be_header or (not has_figures and any(most(map(is_figure, cells)) for cells in columns))
 
 
 def _is_table(title: Sequence[Row]) -> bool:
@@ -89,14 +89,14 @@ def require_header(location: str, title: Sequence[Row], table: Sequence[Row], se
 
 def _begins_with_data(table: Sequence[Row], settings: SourceSettings) -> bool:
     """Whether the first row has a date or a decimal number where another row has one too, or is the only row."""
-    places = [place for place, cell in enumerate(table[0].cells) if re.search("[0-9][^0-9]+[0-9]|[.,][0-9]", cell)]
+    places = [place for place, cell in enumerate(table[0].cells) if re.search(r"[0-9]\D+[0-9]|[.,][0-9]", cell)]
     if not places:
         return False
-    cells = [row.cells[place].strip(" $€£%") if place < len(row.cells) else None for row in table for place in places]
-    first, *below = Classifier(settings.now.year, settings.date_format).kinds(strings(cells)).reshape(len(table), -1)
-    return any(
-        (first & kind).astype(bool) @ (row & kind).astype(bool) for kind in (DATES, SIGNS) for row in below or [first]
-    )
+    rows = [row.cells for row in table if len(row.cells) > places[-1]]
+    texts = strings([cells[place].strip(" $€£%") for cells in rows for place in places])
+    kinds = Classifier(settings.now.year, settings.date_format).kinds(texts).reshape(len(rows), len(places))
+    needed = min(len(rows), 2)
+    return any((has[0] & (has.sum(axis=0) >= needed)).any() for has in (kinds & DATES != 0, kinds & SIGNS != 0))
 
 
 def require_one_column(location: str, readings: Mapping[str, Sequence[Row]]) -> None:

@@ -7,6 +7,8 @@ import pytest
 
 from dqlib.sources import passes
 from dqlib.sources.delimited_reader import DelimitedPart
+from dqlib.sources.opening import open_source
+from dqlib.sources.settings import SourceSettings
 
 MANY = 3000  # more rows than the sample has
 
@@ -179,3 +181,9 @@ def test_partitions_follow_the_same_keys(check, refusal, put, tmp_path, extensio
     assert "date_format" in error_of(check, "in", rule)
     assert "date_format" in refusal("in", filter="month(day) = 3")
     check("in", rule, filter="month(day) = 3", date_format="MM/dd/yyyy")
+
+
+def test_a_spelling_that_is_first_asked_for_after_the_scan_is_no_guess(write):
+    source = open_source(SourceSettings(path=str(write("a.csv", "k;n\n" + "a;1,250\n" * MANY + "b;0,5\n"))))
+    assert source.confirm()
+    assert source.columns[1].spelling().decimal == ","
