@@ -1,13 +1,16 @@
-"""Arrow arrays from Python and numpy. pyarrow.array would import pandas, which costs each process half a second."""
+"""Arrow arrays to and from other values. Arrow's own ways import pandas, which costs each process half a second."""
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+_SIMPLE_NUMBERS = b"0123456789.-"
 
 
 def strings(values: Sequence[str | bytes | None]) -> pa.Array:
@@ -39,9 +42,7 @@ def truths(flags: NDArray[np.bool_]) -> pa.Array:
 
 
 def is_present(array: pa.Array) -> NDArray[np.bool_]:
-    flags = array.is_valid()
-    bits = np.unpackbits(np.frombuffer(flags.buffers()[1], np.uint8), bitorder="little")
-    return bits[flags.offset : flags.offset + len(flags)].view(np.bool_)
+    return as_numpy(array.is_valid())
 
 
 def from_numbers(numbers: NDArray[Any], kind: pa.DataType, present: NDArray[np.bool_] | None = None) -> pa.Array:
@@ -52,3 +53,24 @@ def from_numbers(numbers: NDArray[Any], kind: pa.DataType, present: NDArray[np.b
 def numbers_of(array: pa.Array) -> NDArray[Any]:
     """The integers in which an array is stored. Those of NULLs mean nothing."""
     return np.frombuffer(array.buffers()[1], f"i{array.type.byte_width}", array.offset + len(array))[array.offset :]
+
+
+def as_numpy(array: pa.Array) -> NDArray[Any]:
+    """An array of integers or truths, without NULLs."""
+    if array.type == pa.bool_():
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+        return bits[array.offset : array.offset + len(array)].view(np.bool_)
+    return np.from_dlpack(array)
+
+
+def picked(array: pa.Array, is_chosen: NDArray[np.bool_]) -> pa.Array:
+    return array.filter(truths(is_chosen))
+
+
+def simple_numbers(texts: pa.Array) -> pa.Array | None:
+    """The texts as doubles, if all are numbers of just digits, a point and a minus."""
+    characters = texts.buffers()[2]
+    if characters and not characters.to_pybytes().translate(None, _SIMPLE_NUMBERS):
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float64())
+    return None

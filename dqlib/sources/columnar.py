@@ -22,7 +22,7 @@ from dqlib.sources.layout import Layout
 from dqlib.sources.nanos import has_nanos
 from dqlib.sources.partitions import Partitioned, partitioned
 from dqlib.sources.settings import SourceSettings
-from dqlib.sources.spelling import spellings
+from dqlib.sources.spelling import partition_spelling
 from dqlib.sources.union import Union
 from dqlib.sources.widening import Stored, Widening, fullest_first
 from dqlib.sql.schema import NUMERIC, Column, Extent, Family, Spelling, family_of, folded
@@ -83,7 +83,7 @@ def open_columnar(found: Partitioned, file_format: str, settings: SourceSettings
     constants = list(map(union.constants, found.values))
     for number, stored in enumerate(held):
         if not stored:
-            [spelling] = spellings([[of_file.get(number) for of_file in constants]])
+            spelling = partition_spelling((of_file.get(number) for of_file in constants), settings)
             columns[number] = replace(columns[number], spelling=spelling)
     columns, layout = retyped(found.name, columns, types, found.declared, settings)
     parts = [
@@ -144,7 +144,10 @@ def retyped(
     wanted = catalog_types(columns, declared) | stated_types(name, columns, settings.types)
     changed = {number: kind for number, kind in wanted.items() if kind != columns[number].type}
     if settings.decimal or settings.date_format:
-        spelling = partial(Spelling, decimal=settings.decimal, date_format=settings.date_format)
+        century_start = settings.century_start or Spelling.century_start
+        spelling = partial(
+            Spelling, decimal=settings.decimal, date_format=settings.date_format, century_start=century_start
+        )
         columns = [replace(column, spelling=spelling) if column.type == "string" else column for column in columns]
     columns = [replace(column, has_nanos=False) if n in changed else column for n, column in enumerate(columns)]
     read_as = [pa.string() if number in changed else kind for number, kind in enumerate(types)]
