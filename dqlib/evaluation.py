@@ -16,13 +16,13 @@ from dqlib.planner import Plan, column_ids, plan, trees_of
 from dqlib.results import GroupResult, Metric, Outcome, Result, RuleResult, Verdict
 from dqlib.rules.bound import Bound, BoundRule, CompositeMode, bind, bind_rule
 from dqlib.rules.definition import Context
-from dqlib.rules.groups import MISSING, in_order, key_of, over_groups
+from dqlib.rules.groups import MISSING, in_order, key_of, over_groups, partners
 from dqlib.rules.judge import Judge
 from dqlib.rules.measures import Aggregate, GroupKey, Measure, Measured, Query, Taken
 from dqlib.sources.base import Home, Source
 from dqlib.sources.passes import until_confirmed
 from dqlib.sql.dialects import Dialect
-from dqlib.sql.schema import Table
+from dqlib.sql.schema import NUMERIC, Table
 
 KeptColumns = Callable[[Table], Sequence[str]]
 
@@ -120,7 +120,7 @@ class Evaluation:
         for leaf in self.leaves:
             failures = (taken[measure] for measure in leaf.measures)
             leaf.check = next((failure for failure in failures if isinstance(failure, RuleError)), leaf.check)
-        self._judge(taken, result)
+        self._judge(self._in_our_groups(taken), result)
         scanned = [used.bytes_scanned for used in engines.values() if used.bytes_scanned is not None]
         result.bytes_scanned = sum(scanned) if scanned else None
 
@@ -177,6 +177,18 @@ class Evaluation:
             if measures[0] in (self._rows, self._malformed):
                 raise DqlibError(f"{self.sources[self.table].name} cannot be read: {error}") from error
             return {measures[0]: error}
+
+    def _in_our_groups(self, taken: Taken) -> Taken:
+        ours, aligned = taken[self._rows], dict(taken)
+        assert isinstance(ours, dict)
+        for measure, by_group in taken.items():
+            if isinstance(measure, Query) or measure.table is self.table or not measure.by:
+                continue
+            if isinstance(by_group, dict):
+                pairs = [(self.table.column(name), measure.table.column(name)) for name in self.options.by]
+                renamed = partners(by_group, ours, [any(c.family in NUMERIC for c in pair) for pair in pairs])
+                aligned[measure] = {renamed.get(key, key): value for key, value in by_group.items()}
+        return aligned
 
     def _judge(self, taken: Taken, result: Result) -> None:
         rows, malformed = taken[self._rows], taken.get(self._malformed)

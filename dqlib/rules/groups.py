@@ -1,6 +1,8 @@
-"""A rule's verdict from those of its groups."""
+"""Groups: which are the same, and a rule's verdict from theirs."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from decimal import Decimal, InvalidOperation
 
 from dqlib.results import Group, GroupResult, Outcome, Verdict
 from dqlib.rules.judge import ALL_MUST_PASS
@@ -17,6 +19,28 @@ def in_order(key: GroupKey) -> list[tuple[bool, str]]:
 def key_of(group: Group, by: Sequence[str]) -> GroupKey:
     labels = {name.casefold(): label for name, label in group.items()}
     return tuple(labels.get(name.casefold()) for name in by)
+
+
+def _by_value(key: GroupKey, are_numbers: Sequence[bool]) -> tuple[object, ...]:
+    def value(label: str) -> object:
+        try:
+            return number if (number := Decimal(label)).is_finite() else label
+        except InvalidOperation:
+            return label
+
+    return tuple(
+        value(label) if label and is_number else label for label, is_number in zip(key, are_numbers, strict=True)
+    )
+
+
+def partners(
+    theirs: Collection[GroupKey], ours: Collection[GroupKey], are_numbers: Sequence[bool]
+) -> dict[GroupKey, GroupKey]:
+    """Our group for each of a reference's, where the two print the same number differently, as 2 and 2.0."""
+    our_keys = {_by_value(key, are_numbers): key for key in ours}
+    their_keys = {_by_value(key, are_numbers): key for key in theirs}
+    counts = Counter(_by_value(key, are_numbers) for key in (*ours, *theirs))
+    return {key: our_keys[value] for value, key in their_keys.items() if value in our_keys and counts[value] == 2}
 
 
 def over_groups(groups: Sequence[GroupResult]) -> Verdict:

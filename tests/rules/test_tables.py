@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from tests.tables import assert_found, assert_rows, verdicts
+from tests.tables import assert_found, assert_outcomes, assert_rows, verdicts
 
 ORDERS = {"id": [1, 2, 3, 4], "shop": ["n", "s", "w", None], "sum": [10, 20, None, 30]}
 REFERENCES = {
@@ -249,3 +249,13 @@ def test_a_querys_key_has_the_declared_type(dq, write):
     write("t.csv", "id\n007\n8\n")
     dataset = {"source": {"path": "t.csv", "types": {"id": "int"}}, "rules": 'CustomSql "select id from primary"'}
     dq("run", write("job.yaml", {"engine": "duckdb", "datasets": {"t": dataset}}))
+
+
+def test_a_references_groups_are_matched_by_their_numbers(engine):
+    ours = {"size": [2.0, 2.0, 1e7, None], "code": ["01", "1", "1", "1"]}
+    copy = {"size": [2, 2, 10_000_000, None], "code": ["1", "1", "1", "1"]}
+    rule = 'RowCountMatch "copy" = 1'
+    assert_outcomes(engine, ours, {rule: "PASS"}, references={"copy": copy}, by=["size"])
+    assert_outcomes(engine, ours, {rule: "FAIL: code=01"}, references={"copy": copy}, by=["code"])
+    other = {**copy, "size": [2, 3, 10_000_000, None]}
+    assert_outcomes(engine, ours, {rule: "FAIL: size=2.0"}, references={"copy": other}, by=["size"])

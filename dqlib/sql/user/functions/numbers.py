@@ -45,7 +45,7 @@ define("xxhash64", "any... -> bigint")
 define("to_number try_to_number", "string, string -> unknown")
 define("to_char/to_varchar", "number, string -> string")
 define("negative", "any", negated)
-define("positive", "number", lambda context, value: value)
+define("positive", "number", lambda context, value: Typed(value.sql, value.type))  # no longer a literal
 define("mod", "any, any", lambda context, a, b: calculated(context, "%", a, b))
 define("try_divide", "any, any", lambda context, a, b: calculated(context, "/", a, b))
 
@@ -208,6 +208,6 @@ def _format_number(context: Context, value: Typed, places: Typed) -> Typed:
     exact = value if value.type.family is Family.FLOAT else context.sql(f"bround(:a, {places.constant})", a=value)
     text = context.native("dq_format_number", STRING, coerced(context, exact, DOUBLE), places.constant)
     is_unsure = context.sql(
-        f"abs(:a) >= 1e{14 - places.constant} OR (:a < 0 AND :a > -0.{'0' * places.constant}5)", a=value
+        f"abs(:a) >= 1e{14 - places.constant} OR (:a < 0 AND :a >= -0.{'0' * places.constant}5)", a=value
     )
     return context.failing_if(is_unsure, text)
