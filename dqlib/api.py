@@ -11,11 +11,12 @@ from dqlib.engines.base import Engine
 from dqlib.errors import UsageError
 from dqlib.evaluation import Evaluation, Options
 from dqlib.history import GivenHistory
+from dqlib.job.run import Run
 from dqlib.outputs import frames
 from dqlib.results import Result
+from dqlib.rules.series import complaint_about
 from dqlib.sources.base import Source
 from dqlib.sources.memory import ArrowSource, FrameSource, library_of
-from dqlib.times import with_zone
 
 
 def evaluate(
@@ -52,17 +53,27 @@ def evaluate(
     sources: dict[str, Source] = {a: FrameSource.of(t) if is_spark else ArrowSource.of(t) for a, t in tables.items()}
     if not all(source.columns for source in sources.values()):
         raise UsageError("a table needs at least one column")
+    _require_metric_names(history, ruleset, sources["primary"])
 
+    run, groups = Run.begin(as_of=now), [by] if isinstance(by, str) else by
     with _engine_for(data) as engine:
-        result = Result.begin(name, engine.name, as_of=now and with_zone(now))
-        result.minimum_score = minimum_score
-        groups = [by] if isinstance(by, str) else by
-        options = Options(result.as_of, GivenHistory(history), groups, composite_mode, filtered_rows)
+        options = Options(run.as_of, GivenHistory(history), groups, composite_mode, filtered_rows)
         evaluation = Evaluation(ruleset, sources, engine.dialect, options)
-        evaluation.run(engine, result)
-    result.completed_on = datetime.now(UTC)
-    result._rows = partial(frames.spark_rows if is_spark else frames.arrow_rows, evaluation, data)
-    return result
+        findings = evaluation.run(engine)
+    result = run.result(name, engine.name).amended(
+        **findings, minimum_score=minimum_score, completed_on=datetime.now(UTC)
+    )
+    return result.with_rows(partial(frames.spark_rows if is_spark else frames.arrow_rows, evaluation, data))
+
+
+def _require_metric_names(history: Sequence[Mapping[str, float]], ruleset: Ruleset, source: Source) -> None:
+    """Under a wrong name no value would be found, and the rule would be skipped."""
+    if isinstance(history, Mapping) or not all(isinstance(run, Mapping) for run in history):
+        raise UsageError('history is a list with a mapping for each run, such as [{"Dataset.*.RowCount": 1000}]')
+    columns = [*(column.name for column in source.columns), *(p for rule in ruleset.leaves() for p in rule.parameters)]
+    for name in dict.fromkeys(name for run in history for name in run):
+        if complaint := complaint_about(str(name), columns):
+            raise UsageError(f'history: "{name}" names no metric: {complaint}')
 
 
 def _ruleset(rules: str | Sequence[str] | os.PathLike[str] | Ruleset) -> Ruleset:
@@ -97,12 +108,12 @@ def run(
     publish: bool = True,
 ) -> list[Result]:
     """Run a job file, as `dqlib run` does. A dataset that cannot be read gives a result with `errors`."""
-    from dqlib.job.loader import load_job
+    from dqlib.job.loader import begin_job
     from dqlib.job.runner import RunOptions, run_job
 
     if engine not in (None, "spark", "duckdb"):
         raise UsageError('engine is "spark" or "duckdb"')
-    as_of = as_of and with_zone(as_of)
     texts = {name: str(value) for name, value in (variables or {}).items() if value is not None}
-    loaded = load_job(os.fspath(job), texts, as_of).only([datasets] if isinstance(datasets, str) else datasets)
-    return run_job(loaded, RunOptions(engine, run_id, as_of, dry_run=dry_run, publish=publish))
+    names = [datasets] if isinstance(datasets, str) else datasets
+    loaded, begun = begin_job(os.fspath(job), names, texts, as_of, run_id)
+    return list(run_job(loaded, begun, RunOptions(engine, dry_run=dry_run, publish=publish)).results)

@@ -36,8 +36,8 @@ def percent(share: float, digits: int = 1, limits: Sequence[Number] = ()) -> str
 
 
 def score_percent(share: float, minimum: float | None = None) -> str:
-    """Only a perfect score shows as 100%."""
-    usual = f"{share if share == 1 else min(share, 0.9999):.2%}"
+    """Only all shows as 100%, and only none as 0%."""
+    usual = f"{share if share in (0, 1) else min(max(share, 0.0001), 0.9999):.2%}"
     return _percent(share, usual, [] if minimum is None else [minimum])
 
 
@@ -45,10 +45,6 @@ def _percent(share: float, usual: str, limits: Sequence[Number]) -> str:
     if not misleads(Decimal(usual[:-1]).scaleb(-2), share, limits):
         return usual
     return f"{rounded(share, 4, [*limits, 1]).scaleb(2):f}%"
-
-
-def score(share: float | None, minimum: float | None = None) -> str:
-    return "no score" if share is None else f"score {score_percent(share, minimum)}"
 
 
 def minimum_score(minimum: float) -> str:

@@ -1,9 +1,9 @@
 """One ruleset on one table: bind, plan, measure, judge."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal, TypedDict
 
 from sqlglot import exp
 
@@ -13,11 +13,11 @@ from dqlib.engines.base import Engine
 from dqlib.errors import DqlibError, RuleError, about_option
 from dqlib.history import GivenHistory, History
 from dqlib.planner import Plan, column_ids, plan, trees_of
-from dqlib.results import GroupResult, Metric, Outcome, Result, RuleResult, Verdict
+from dqlib.results import AnalyzerResult, Group, GroupResult, Metric, Outcome, RuleResult, Verdict
 from dqlib.rules.bound import Bound, BoundRule, CompositeMode, bind, bind_rule
 from dqlib.rules.definition import Context
 from dqlib.rules.groups import MISSING, in_order, key_of, over_groups, partners
-from dqlib.rules.judge import Judge
+from dqlib.rules.judge import Judge, Metrics
 from dqlib.rules.measures import Aggregate, GroupKey, Measure, Measured, Query, Taken
 from dqlib.sources.base import Home, Source
 from dqlib.sources.passes import until_confirmed
@@ -29,7 +29,7 @@ KeptColumns = Callable[[Table], Sequence[str]]
 
 @dataclass(frozen=True)
 class Options:
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    now: datetime
     history: History = field(default_factory=GivenHistory)
     by: Sequence[str] = ()
     composite_mode: CompositeMode = "column"
@@ -37,10 +37,27 @@ class Options:
     folder: str = "."  # where the paths of file rules start
 
 
+class Findings(TypedDict):
+    """An evaluation's part of a result."""
+
+    engine: str
+    row_count: int
+    malformed_row_count: int | None
+    bytes_scanned: int | None
+    rule_results: list[RuleResult]
+    analyzer_results: list[AnalyzerResult]
+    metrics: list[Metric]
+    missing_groups: list[Group] | None
+
+
 def _groups_of(bound: Bound, taken: Taken) -> set[GroupKey]:
     """With those that only a reference has."""
     values = (taken[measure] for measure in bound.measures if measure.by)
     return {key for by_group in values if isinstance(by_group, dict) for key in by_group}
+
+
+def _fails_by_a_change(verdict: Verdict) -> bool:
+    return verdict.result is Outcome.FAIL and (verdict.band is not None or verdict.evaluation_message == MISSING)
 
 
 class Evaluation:
@@ -110,19 +127,18 @@ class Evaluation:
         read_once = {table: not (source.is_cheap_to_reread or table in self._kept) for table, source in here.items()}
         return plan(measures, read_once, self.dialects[next(iter(here))])
 
-    def run(self, engine: Engine, result: Result, *, keep_rows: KeptColumns | None = None) -> None:
-        """Fill in the result. The columns that `keep_rows` picks stay in the engine afterwards, for the outputs."""
+    def run(self, engine: Engine, *, keep_rows: KeptColumns | None = None) -> Findings:
+        """The columns that `keep_rows` picks stay in the engine afterwards, for the outputs."""
         homes = dict.fromkeys(source.home for source in self.sources.values())
         served = None if None in homes else self.sources[self.table].home  # `engine` is the files', or else the data's
         engines: dict[Home | None, Engine] = {h: h.engine() if h and h is not served else engine for h in homes}
-        result.engine = engines[self.sources[self.table].home].name
         taken = until_confirmed(self._by_alias.values(), lambda: self._measure(engines, keep_rows))
         for leaf in self.leaves:
             failures = (taken[measure] for measure in leaf.measures)
             leaf.check = next((failure for failure in failures if isinstance(failure, RuleError)), leaf.check)
-        self._judge(self._in_our_groups(taken), result)
         scanned = [used.bytes_scanned for used in engines.values() if used.bytes_scanned is not None]
-        result.bytes_scanned = sum(scanned) if scanned else None
+        name = engines[self.sources[self.table].home].name
+        return self._judge(self._in_our_groups(taken), name, sum(scanned) if scanned else None)
 
     def _measure(self, engines: Mapping[Home | None, Engine], keep_rows: KeptColumns | None) -> Taken:
         if self._is_measured:
@@ -190,41 +206,55 @@ class Evaluation:
                 aligned[measure] = {renamed.get(key, key): value for key, value in by_group.items()}
         return aligned
 
-    def _judge(self, taken: Taken, result: Result) -> None:
+    def _judge(self, taken: Taken, engine: str, bytes_scanned: int | None) -> Findings:
         rows, malformed = taken[self._rows], taken.get(self._malformed)
         assert isinstance(rows, dict)
-        result.row_count = sum(count or 0 for count in rows.values())
-        result.malformed_row_count = sum(n or 0 for n in malformed.values()) if isinstance(malformed, dict) else None
+        row_count = sum(count or 0 for count in rows.values())
 
-        history, by = self.options.history, self.options.by
-        whole = Judge(Measured(taken), history, result.as_of)
-        whole.note(Metric(name="Dataset.*.RowCount", value=result.row_count))
+        history, by, metrics = self.options.history, self.options.by, Metrics()
+        whole = Judge(Measured(taken), history, self.options.now, metrics)
+        metrics.note(Metric(name="Dataset.*.RowCount", value=row_count))
 
         def judge_of(key: GroupKey) -> Judge:
-            return Judge(Measured(taken, key), history, result.as_of, dict(zip(by, key, strict=True)))
+            return replace(whole, measured=Measured(taken, key), group=dict(zip(by, key, strict=True)))
 
-        judges: dict[GroupKey, Judge] = {}
-        for key in sorted(rows if by else (), key=in_order):
-            judges[key] = judge_of(key)
-            judges[key].note(Metric(name="Dataset.*.RowCount", value=rows[key], group=judges[key].group))
+        judges = {key: judge_of(key) for key in sorted(rows if by else (), key=in_order)}
+        for key, judge in judges.items():
+            metrics.note(Metric(name="Dataset.*.RowCount", value=rows[key], group=judge.group))
         missing = [group for group in (history.groups(by) if by else ()) if key_of(group, by) not in judges]
+        if missing and (partition_filter := self.sources[self.table].filter):
+            missing = partition_filter.admitted(missing)
 
-        for number, bound in enumerate(self.rules, 1):
-            if (judges or missing) and any(leaf.subject.by for leaf in bound.leaves):
-                theirs = _groups_of(bound, taken) - {*judges, *(key_of(group, by) for group in missing)}
-                all_judges = [*judges.values(), *map(judge_of, sorted(theirs, key=in_order))]
-                groups = [GroupResult(group=judge.group or {}, **dict(judge.verdict(bound))) for judge in all_judges]
-                groups += [GroupResult(group=g, result=Outcome.FAIL, evaluation_message=MISSING) for g in missing]
-                result.rule_results.append(self._rule_result(number, bound, over_groups(groups), groups))
-            else:
-                result.rule_results.append(self._rule_result(number, bound, whole.verdict(bound), None))
-        for number, analyzer in enumerate(self.analyzers, 1):
-            for judge in judges.values() if judges and analyzer.subject.by else [whole]:
-                result.analyzer_results.append(judge.record(f"Analyzer_{number}", analyzer))
-        result.metrics = [metric for judge in (whole, *judges.values()) for metric in judge.metrics.values()]
+        def rule_result(number: int, bound: Bound) -> RuleResult:
+            if not ((judges or missing) and any(leaf.subject.by for leaf in bound.leaves)):
+                return self._rule_result(number, bound, whole.verdict(bound), None)
+            theirs = _groups_of(bound, taken) - {*judges, *(key_of(group, by) for group in missing)}
+            all_judges = [*judges.values(), *map(judge_of, sorted(theirs, key=in_order))]
+            groups = [GroupResult(group=judge.group or {}, **dict(judge.verdict(bound))) for judge in all_judges]
+            groups += [GroupResult(group=g, result=Outcome.FAIL, evaluation_message=MISSING) for g in missing]
+            return self._rule_result(number, bound, over_groups(groups), groups)
+
+        rule_results = [rule_result(number, bound) for number, bound in enumerate(self.rules, 1)]
+        analyzer_results = [
+            judge.record(f"Analyzer_{number}", analyzer)
+            for number, analyzer in enumerate(self.analyzers, 1)
+            for judge in (judges.values() if judges and analyzer.subject.by else [whole])
+        ]
+        return Findings(
+            engine=engine,
+            row_count=row_count,
+            malformed_row_count=sum(n or 0 for n in malformed.values()) if isinstance(malformed, dict) else None,
+            bytes_scanned=bytes_scanned,
+            rule_results=rule_results,
+            analyzer_results=analyzer_results,
+            metrics=metrics.points,
+            missing_groups=missing or None,
+        )
 
     def _rule_result(self, number: int, bound: Bound, verdict: Verdict, groups: list[GroupResult] | None) -> RuleResult:
-        labels = self.ruleset.labels_of(bound.rule)
+        labels, command = self.ruleset.labels_of(bound.rule), self.options.history.accept_command
+        if command and verdict.result is Outcome.FAIL and any(map(_fails_by_a_change, [verdict, *(groups or ())])):
+            verdict.evaluation_message = f"{verdict.evaluation_message}\nIf that is the new normal: {command}"
         return RuleResult(
             name=labels.get("name", f"Rule_{number}"),
             description=bound.rule.text(),

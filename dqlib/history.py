@@ -1,13 +1,20 @@
-"""What rules may ask about earlier runs."""
+"""What rules may ask about earlier runs, and what makes two values points of one series."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Protocol
+from datetime import UTC, datetime
+from typing import NamedTuple, Protocol
 
-from dqlib.results import Group, Metric
+from dqlib.results import Band, Group, Metric
 
-SeriesKey = tuple[str, str | None, str | None, tuple[tuple[str, str | None], ...]]
+THE_DAY = "${date}"  # stands for each run's own day in a series' filter and definition
+
+
+class SeriesKey(NamedTuple):
+    name: str
+    filter: str | None
+    definition: str | None
+    group: tuple[tuple[str, str | None], ...]
 
 
 @dataclass(frozen=True)
@@ -15,31 +22,93 @@ class Point:
     value: float
     as_of: datetime | None = None
     anomalous: bool = False
+    accepted: bool = False  # by `dqlib accept`, as the new normal
+    band: Band | None = None  # the one that an anomalous value missed
 
 
 class History(Protocol):
-    def points(self, metric: Metric, count: int) -> list[Point]:
-        """The latest `count` earlier points of this metric's series, oldest first."""
+    @property
+    def accept_command(self) -> str | None:
+        """What a user types to make the latest run the new normal."""
+
+    def points(self, metric: Metric, count: int, needed: int | None = None) -> list[Point]:
+        """The latest `count` earlier points of this metric's series, oldest first.
+
+        Raises RuleError if a damaged run may have held one of them, or one of the latest `needed`.
+        """
 
     def groups(self, by: Sequence[str]) -> list[Group]:
-        """The groups over these columns that had rows in recent runs."""
+        """The groups over these columns that should have rows."""
+
+
+def _normal(sql: str) -> str:
+    from dqlib.sql.user.normal_form import normal_form  # sqlglot is slow to import
+
+    return normal_form(sql)
+
+
+def group_key(group: Group | None) -> tuple[tuple[str, str | None], ...]:
+    return tuple(sorted((column.casefold(), value) for column, value in (group or {}).items()))
 
 
 def series_key(metric: Metric) -> SeriesKey:
-    """Equal for two points of one series. Column names are found in any letter case, so case is not part of it."""
-    group = sorted((column.casefold(), value) for column, value in (metric.group or {}).items())
-    return metric.name.casefold(), metric.filter, metric.definition, tuple(group)
+    """Equal for two points of one series. SQL is put in its normal form here, so one version of sqlglot reads both."""
+    return SeriesKey(
+        metric.name if metric.case_sensitive else metric.name.casefold(),
+        _normal(metric.where) if metric.where else metric.filter,
+        _normal(metric.query) if metric.query else metric.definition,
+        group_key(metric.group),
+    )
+
+
+class Points:
+    """The points of one time, by series. Of two that are added, the first counts."""
+
+    def __init__(self, as_of: datetime | None = None) -> None:
+        self._day = as_of.astimezone(UTC).date().isoformat() if as_of else THE_DAY
+        self._points: dict[SeriesKey, Point] = {}
+
+    def add(self, metric: Metric, point: Point) -> None:
+        for key in _spellings(metric):
+            self._points.setdefault(key, point)
+            is_query = metric.name.endswith(".CustomSQL")
+            if not (metric.where or metric.query) and (key.filter or is_query):  # only its normal form was stored
+                definition = _normal(key.definition) if is_query and key.definition else key.definition
+                renewed = key._replace(filter=key.filter and _normal(key.filter), definition=definition)
+                self._points.setdefault(renewed, point)
+
+    def find(self, metric: Metric) -> Point | None:
+        for key in _spellings(metric):
+            if point := self._points.get(key) or self._points.get(self._dated(key)):
+                return point
+        return None
+
+    def _dated(self, key: SeriesKey) -> SeriesKey:
+        """Imported runs, and those of format 1, have their day written out."""
+        where, definition = (text and text.replace(THE_DAY, self._day) for text in (key.filter, key.definition))
+        return key._replace(filter=where, definition=definition)
+
+
+def _spellings(metric: Metric) -> Iterator[SeriesKey]:
+    """A name is found as it is spelled, and else in any letter case, unless that could be another column."""
+    key = series_key(metric)
+    yield key._replace(name=metric.name)
+    if not metric.case_sensitive:
+        yield key
 
 
 class GivenHistory:
     """A caller's own history: one mapping of metric names to values for each run, oldest first."""
 
-    def __init__(self, runs: Sequence[Mapping[str, float]] = ()) -> None:
-        self._runs = [{name.casefold(): value for name, value in run.items()} for run in runs]
+    accept_command = None
 
-    def points(self, metric: Metric, count: int) -> list[Point]:
-        name = metric.name.casefold()
-        return [] if metric.group else [Point(run[name]) for run in self._runs if name in run][-count:]
+    def __init__(self, runs: Sequence[Mapping[str, float]] = ()) -> None:
+        self._runs = [({name.casefold(): value for name, value in run.items()}, run) for run in runs]
+
+    def points(self, metric: Metric, count: int, needed: int | None = None) -> list[Point]:
+        folded = None if metric.case_sensitive else metric.name.casefold()
+        values = (exact.get(metric.name, folded and by_fold.get(folded)) for by_fold, exact in self._runs)
+        return [] if metric.group else [Point(float(value)) for value in values if value is not None][-count:]
 
     def groups(self, by: Sequence[str]) -> list[Group]:
         return []

@@ -1,12 +1,9 @@
 """What a run found, in the shape that Glue Data Quality exports. This is also the stored format."""
 
-import re
-import uuid
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from decimal import Decimal
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat, PrivateAttr, computed_field
 from pydantic.alias_generators import to_pascal
@@ -16,6 +13,7 @@ from dqlib.errors import QualityError, UsageError
 
 Figure = int | FiniteFloat
 Group = dict[str, str | None]  # the `by` columns and their values, as text
+_EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
 
 
 class Outcome(StrEnum):
@@ -32,6 +30,14 @@ class Record(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
+class Band(Record):
+    """What anomaly detection expected."""
+
+    expected_value: FiniteFloat
+    lower_limit: FiniteFloat
+    upper_limit: FiniteFloat
+
+
 class Metric(Record):
     """One point of a series. Its name, filter, definition and group say which series."""
 
@@ -40,15 +46,17 @@ class Metric(Record):
     filter: str | None = None  # the rule's `where`, in a normal form
     definition: str | None = None  # what else the value depends on: a Compliance's condition, a CustomSql's query
     group: Group | None = None
+    where: str | None = None  # as it was written, since another version of sqlglot may give another normal form
+    query: str | None = None  # likewise
+    case_sensitive: bool | None = None  # the table has another column whose name differs only in letter case
     anomalous: bool | None = None  # flagged by DetectAnomalies, which therefore does not learn from it
+    band: Band | None = None  # the one that it missed
 
 
-class Band(Record):
-    """What anomaly detection expected."""
-
-    expected_value: FiniteFloat
-    lower_limit: FiniteFloat
-    upper_limit: FiniteFloat
+class Limits(Record):
+    lower: Figure | None = None  # of the rule's first metric
+    upper: Figure | None = None
+    numbers: list[Figure] = []  # all that the rule compares with; no figure is rounded across one
 
 
 class Verdict(Record):
@@ -59,6 +67,8 @@ class Verdict(Record):
     evaluated_rows: int | None = None
     failed_rows: int | None = None
     band: Band | None = None
+    limits: Limits | None = None
+    series: list[int] | None = None  # where its metrics stand among the result's
 
 
 class GroupResult(Verdict):
@@ -78,13 +88,13 @@ class RuleResult(Verdict):
     def failed(self) -> bool:
         return self.result in (Outcome.FAIL, Outcome.ERROR)
 
-    def limits(self) -> list[Decimal]:
-        """The numbers that a reader sees beside the rule's figures."""
-        return list(map(Decimal, re.findall(r"-?[0-9]+(?:\.[0-9]+)?", self.evaluated_rule or self.description)))
+    @property
+    def numbers(self) -> list[int | float]:
+        return self.limits.numbers if self.limits else []
 
     def figures_text(self) -> str:
         figures = self.evaluated_metrics.items()
-        return ", ".join(f"{name.rpartition('.')[2]} {display.figure(value, self.limits())}" for name, value in figures)
+        return ", ".join(f"{name.rpartition('.')[2]} {display.figure(value, self.numbers)}" for name, value in figures)
 
 
 class AnalyzerResult(Record):
@@ -108,8 +118,23 @@ class Output(Record):
     row_count: int
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """The way back to the evaluated table. It stays in its process, and tells no two results apart."""
+
+    give: Callable[[], Any] | None = field(default=None, compare=False)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Rows, ()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 class Result(Record):
-    """One run over one dataset."""
+    """One run over one dataset. It is true if it passed."""
+
+    model_config = ConfigDict(frozen=True)
 
     result_id: str  # the run id
     ruleset_name: str  # the dataset's name
@@ -120,6 +145,7 @@ class Result(Record):
     rule_results: list[RuleResult] = []
     analyzer_results: list[AnalyzerResult] = []
     metrics: list[Metric] = []
+    missing_groups: list[Group] | None = None  # those of earlier runs that have no rows
     tags: dict[str, str] = {}
     row_count: int | None = None
     malformed_row_count: int | None = None
@@ -133,15 +159,21 @@ class Result(Record):
         default=None, exclude=True
     )  # failed rows, shown on request, never stored
 
-    _rows: Callable[[], Any] | None = PrivateAttr(None)
+    _rows: _Rows = PrivateAttr(_Rows())
 
-    @classmethod
-    def begin(cls, name: str, engine: str, run_id: str | None = None, as_of: datetime | None = None) -> "Result":
-        now = datetime.now(UTC)
-        run_id = run_id or f"dqresult-{uuid.uuid4().hex}"
-        return cls(
-            result_id=run_id, ruleset_name=name, started_on=now, completed_on=now, as_of=as_of or now, engine=engine
-        )
+    def amended(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def with_errors(self, *errors: str) -> Self:
+        return self.amended(errors=[*(self.errors or ()), *errors] or None)
+
+    def with_notes(self, *notes: str) -> Self:
+        return self.amended(notes=[*(self.notes or ()), *notes] or None)
+
+    def with_rows(self, give: Callable[[], Any]) -> Self:
+        result = self.amended()
+        result._rows = _Rows(give)
+        return result
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -171,11 +203,21 @@ class Result(Record):
         return f"{self.score_text()} is below the minimum of {display.minimum_score(self.minimum_score)}"
 
     def score_text(self) -> str:
-        return display.score(self.score, self.minimum_score)
+        return "no score" if self.score is None else f"score {self.score_percent()}"
+
+    def score_percent(self) -> str | None:
+        return None if self.score is None else display.score_percent(self.score, self.minimum_score)
 
     @property
     def passed(self) -> bool:
         return not self.gate_failures()
+
+    @property
+    def state(self) -> Literal["incomplete", "failed", "passed"]:
+        return "incomplete" if self.errors else "passed" if self.passed else "failed"
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def raise_on_failure(self) -> "Result":
         if reasons := self.gate_failures():
@@ -184,9 +226,11 @@ class Result(Record):
 
     def rows(self) -> Any:
         """The data with Glue's four row-level columns, of the same kind as the data that was evaluated."""
-        if self._rows is None:
-            raise UsageError("only a result of dqlib.evaluate has rows; a job writes them with `outputs`")
-        return self._rows()
+        if self._rows.give is None:
+            raise UsageError(
+                "only a result of dqlib.evaluate has rows, and not once it is pickled; a job writes them with `outputs`"
+            )
+        return self._rows.give()
 
     def __str__(self) -> str:
         """What the command line prints."""
@@ -207,12 +251,10 @@ class Result(Record):
             for rule in self.rule_results
         ]
         rows.sort(key=lambda row: list(display.STATUSES).index(row[0]))
-        limits = [] if self.minimum_score is None else [self.minimum_score]
-        score = "no score" if self.score is None else f"score {display.percent(self.score, limits=limits)}"
-        caption = f"{self.ruleset_name} {'passed' if self.passed else 'did not pass'}: {score}"
+        caption = f"{self.ruleset_name} {'passed' if self.passed else 'did not pass'}: {self.score_text()}"
         caption += "" if self.row_count is None else f", {display.some(self.row_count, 'row')}"
         return display.html_table(caption, ["result", "rule", "found"], rows, self.errors or (), judged=True)
 
 
 def exit_code(results: Iterable[Result]) -> int:
-    return max((3 if result.errors else 0 if result.passed else 1 for result in results), default=0)
+    return max((_EXIT_CODES[result.state] for result in results), default=0)

@@ -1,4 +1,6 @@
 import math
+import os
+import random
 import sys
 
 import numpy as np
@@ -78,14 +80,73 @@ def test_an_accident_that_nobody_flagged_does_not_blind_it():
     assert inside(band, 1000) and not inside(band, 700)
 
 
-@pytest.mark.parametrize("level", [500, 3000, 0, -200])
-def test_a_lasting_shift_becomes_normal_after_five_runs(level):
+@pytest.mark.parametrize("level", [700, 1400])
+def test_a_small_shift_becomes_normal_after_five_runs(level):
     assert alarms(noisy(40) + noisy(40, level, seed=1)) == [40, 41, 42, 43, 44]
 
 
-def test_a_shift_keeps_the_weekly_pattern():
-    values = [v * (0.4 if n % 7 >= 5 else 1) * (2 if n >= 56 else 1) for n, v in enumerate(noisy(110))]
+def test_a_small_shift_keeps_the_weekly_pattern():
+    values = [v * (0.4 if n % 7 >= 5 else 1) * (1.4 if n >= 56 else 1) for n, v in enumerate(noisy(110))]
     assert [number for number in alarms(values) if number > 28] == [56, 57, 58, 59, 60]
+
+
+def changed(series, factor, runs):
+    return [(moment, value * (factor if number in runs else 1)) for number, (moment, value) in enumerate(series)]
+
+
+def flagged(series, accepted=()):
+    return {number for number, (alarm, _) in enumerate(replay(series, accepted)) if alarm}
+
+
+DAILY = ["flat, 3% noise", "trend of 1% a day", "weekends at 40%", "trend and weekends, 5% noise"]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DQLIB_TEST_CASES", 24))))
+def test_a_large_shift_fails_until_it_ends_or_is_accepted(seed):
+    chance = random.Random(seed)
+    start, length = chance.randint(29, 45), chance.choice([1, 4, 6, 15, 30])
+    series, factor = seeded(SHAPES[DAILY[seed % 4]], seed, start + length + 15), chance.choice([0, 0.01, 0.5, 2, 50])
+    during, after = set(range(start, start + length)), set(range(start + length, len(series)))
+    assert flagged(changed(series, factor, during)) & (during | after) == during
+    assert flagged(changed(series, factor, during | after), [max(during)]) & (during | after) == during
+
+
+@pytest.mark.parametrize("every", [2, 3, 7, 10])
+@pytest.mark.parametrize("factor", [0, 0.01, 0.5])
+def test_outages_that_come_again_and_again_never_pass(every, factor):
+    outages = set(range(20, 90, every))
+    assert flagged(changed(seeded(SHAPES["flat, 3% noise"], 0, 90), factor, outages)) == outages
+
+
+def test_an_outage_in_a_series_first_week_is_no_pattern():
+    assert alarms(noisy(4) + [3] * 30 + noisy(5)) == list(range(4, 34))
+
+
+def test_an_outage_of_hourly_runs_is_no_pattern():
+    outage = set(range(24 * 4, 24 * 8))
+    series = changed(seeded(SHAPES["hourly, nights at 30%"], 0, 24 * 8 + 6), 0.1, outage)
+    assert {number for number in flagged(series) if number >= 24 * 4} == outage
+
+
+def test_an_outage_may_outlast_all_that_is_stored():
+    band = expect([Point(value) for value in noisy(20)], None)
+    assert expect([Point(0, anomalous=True, band=band)] * 400, None) == band
+
+
+def test_an_accepted_level_is_watched_in_turn():
+    values = noisy(30) + noisy(20, 100) + [0] * 8 + noisy(3, 100) + noisy(1)
+    assert flagged([(day(n), value) for n, value in enumerate(values)], [32]) == {30, 31, 32, *range(50, 58), 61}
+
+
+def test_a_new_quiet_weekday_can_be_accepted():
+    mondays = set(range(35, 90, 7))
+    series = changed(seeded(SHAPES["flat, 3% noise"], 0, 90), 0.1, mondays)
+    assert flagged(series, [50]) == {35, 42, 49}
+
+
+def test_values_around_zero_that_began_close_stop_alarming():
+    values = [0.01, 0.012, 0.011, *np.random.default_rng(0).normal(0, 1, 100).tolist()]
+    assert len([number for number in alarms(values) if number >= 50]) <= 2
 
 
 def test_a_small_count_that_began_constant_stops_alarming():

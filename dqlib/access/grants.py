@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dqlib import storage
-
-# A policy must hold on every day. The job is read as of this one, which then becomes a wildcard.
-ANY_DATE = "1111-11-11"
+from dqlib.times import ANY_DATE
 
 
 class Grants:
@@ -28,6 +26,7 @@ class Grants:
 
     def allow(self, service: str, actions: str, *resources: str, only_if: dict[str, str] | None = None) -> None:
         names = tuple(f"{service}:{action}" for action in actions.split())
+        # A policy must hold on every day. The job is read as of any, which then becomes a wildcard.
         self._resources[names, json.dumps(only_if)].update(text.replace(ANY_DATE, "*") for text in resources)
 
     def objects(self, actions: str, location: str, endings: Sequence[str] = ("/*",)) -> None:

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from dqlib import storage
 from dqlib.access.catalog import grant_table
-from dqlib.access.grants import ANY_DATE, Grants
+from dqlib.access.grants import Grants
 from dqlib.access.warehouses import grant_connection
 from dqlib.errors import UsageError
 from dqlib.job.emr_settings import Emr
 from dqlib.job.loader import JobFile
 from dqlib.job.places import logins, places, sources
 from dqlib.job.rules_text import merged
+from dqlib.job.run import Run
 from dqlib.job.settings import Job
 
 Holder = Literal["job", "caller", "scheduler"]
@@ -45,11 +45,12 @@ def trust(location: str, variables: Mapping[str, str], holder: Holder) -> dict[s
     """Who may assume the role."""
     if holder == "caller":
         raise UsageError("--trust is for the roles of the job and of the scheduler")
+    emr = _required(JobFile(location, Run.begin(variables)).job.emr)
     statement = {
         "Effect": "Allow",
         "Principal": {"Service": _EMR if holder == "job" else _SCHEDULER},
         "Action": "sts:AssumeRole",
-        "Condition": {"StringEquals": {"aws:SourceAccount": _required(JobFile(location, variables).job.emr).account}},
+        "Condition": {"StringEquals": {"aws:SourceAccount": emr.account}},
     }
     return {"Version": "2012-10-17", "Statement": [statement]}
 
@@ -61,8 +62,8 @@ def _required(emr: Emr | None) -> Emr:
 
 
 def _on_any_day(location: str, variables: Mapping[str, str]) -> Job:
-    today = JobFile(location, variables)
-    file = JobFile(location, variables, datetime.fromisoformat(ANY_DATE).replace(tzinfo=UTC))
+    today = JobFile(location, Run.begin(variables))
+    file = JobFile(location, today.run.on_any_day())
     for name, dataset in file.job.datasets.items():
         dataset._ruleset = merged([rules.parse(file.variables(name)) for rules in today.rules_of(name)])
     return file.job

@@ -30,6 +30,7 @@ _COMMANDS = {
     "history": ("history:history", "List stored runs, oldest first."),
     "exclude": ("history:exclude", "Keep a bad run out of baselines."),
     "include": ("history:include", "Take an excluded run back into baselines."),
+    "accept": ("history:accept", "Make the latest run's levels and groups the new normal."),
     "prune": ("history:prune", "Delete old runs."),
     "import": ("exchange:import_", "Bring results from Glue Data Quality or Deequ, or rules from DataBrew."),
     "export": ("exchange:export", "Write stored metrics for Deequ."),

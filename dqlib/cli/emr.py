@@ -30,7 +30,8 @@ from dqlib.emr.request import DRIVER_ENV, start_job_run
 from dqlib.emr.runs import JobRun
 from dqlib.errors import DqlibError, UsageError
 from dqlib.job.emr_settings import Architecture, Emr
-from dqlib.job.loader import JobFile, load_job
+from dqlib.job.loader import JobFile, begin_job
+from dqlib.job.run import Run
 from dqlib.job.runner import RunOptions, run_job
 from dqlib.job.settings import Job
 from dqlib.results import exit_code
@@ -40,7 +41,7 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Print the reques
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Asked:
     """What `submit` is asked for, and passes on to `driver`."""
 
     job_file: str
@@ -55,7 +56,7 @@ def _run_options(command: Callable[..., int]) -> Callable[..., int]:
     @_job_argument
     @datasets_option
     @variables_option
-    @click.option("--run-id", metavar="ID", help="A rerun with the same id supersedes the earlier run.")
+    @click.option("--run-id", metavar="ID", help="A rerun takes the time and the place of the earlier run.")
     @as_of_option
     @click.option(
         "--format",
@@ -65,7 +66,7 @@ def _run_options(command: Callable[..., int]) -> Callable[..., int]:
     )
     @wraps(command)
     def with_run(**options: Any) -> int:
-        return command(_Run(*(options.pop(field.name) for field in fields(_Run))), **options)
+        return command(_Asked(*(options.pop(field.name) for field in fields(_Asked))), **options)
 
     return with_run
 
@@ -121,7 +122,7 @@ def bundle_(job_file: str, variables: Mapping[str, str], output: str | None, arc
 @click.option("--publish-here", is_flag=True, help="Deliver the results from this machine, not from the job.")
 @click.option("--wait/--no-wait", default=True, help="--no-wait prints the job run's ID and ends.")
 @_dry_run_option
-def submit(asked: _Run, publish_here: bool, wait: bool, dry_run: bool) -> int:
+def submit(asked: _Asked, publish_here: bool, wait: bool, dry_run: bool) -> int:
     """Run the job on EMR Serverless, print its results and exit as `dqlib run` would."""
     file = load_whole(asked.job_file, asked.variables, asked.datasets, asked.as_of)
     job, settings, token = file.job, _settings(file), uuid.uuid4().hex
@@ -181,7 +182,7 @@ def _follow(run: JobRun) -> str:
 @_dry_run_option
 def schedule(job_file: str, datasets: Sequence[str], variables: Mapping[str, str], remove: bool, dry_run: bool) -> None:
     """Create or update the schedule that the job file's `emr.schedule` describes."""
-    file = JobFile(job_file, variables) if remove else load_whole(job_file, variables, datasets)
+    file = JobFile(job_file, Run.begin(variables)) if remove else load_whole(job_file, variables, datasets)
     job, settings = file.job, _settings(file)
     if (wanted := settings.schedule) is None:
         raise UsageError(
@@ -220,12 +221,11 @@ def schedule(job_file: str, datasets: Sequence[str], variables: Mapping[str, str
 @click.option("--publish/--no-publish", default=True, help="--no-publish leaves the stored results to `dqlib publish`.")
 @click.option("--once", is_flag=True, help="Skip the datasets that have a complete run with this --run-id.")
 @click.option("--report", metavar="URI", help="Write the results and the exit code here too.")
-def driver(asked: _Run, publish: bool, once: bool, report: str | None) -> int:
+def driver(asked: _Asked, publish: bool, once: bool, report: str | None) -> int:
     """Run a bundled job."""
     try:
-        job = load_job(asked.job_file, asked.variables, asked.as_of).only(asked.datasets)
-        options = RunOptions(run_id=asked.run_id, as_of=asked.as_of, publish=publish)
-        results = (run_once if once else run_job)(job, options)
+        job, run = begin_job(asked.job_file, asked.datasets, asked.variables, asked.as_of, asked.run_id)
+        results = list((run_once if once else run_job)(job, run, RunOptions(publish=publish)).results)
     except DqlibError as error:
         if report:
             Report(error=str(error), exit_code=error.exit_code).save(report)

@@ -13,6 +13,7 @@ from dqlib.drafting import for_a_file
 from dqlib.errors import StorageError, UsageError
 from dqlib.exchange import databrew, deequ, glue, glue_sources
 from dqlib.exchange.imports import add_new
+from dqlib.job.run import Run
 from dqlib.publish.datazone import DataZoneTarget
 from dqlib.publish.delivery import deliver
 from dqlib.publish.settings import Asset, DataZone
@@ -137,7 +138,7 @@ def import_databrew(
     if file and not storage.stat(storage.resolve(file)):
         raise UsageError(f"there is no file at {file}; --ruleset NAME asks DataBrew")
     found = databrew.from_file(storage.resolve(file)) if file else databrew.from_api(str(ruleset), region)
-    source = open_source(job_of("data", data, read).datasets["data"].source) if data else None
+    source = open_source(job_of("data", data, read, Run.begin()).datasets["data"].source) if data else None
     translation = databrew.Translation(found, [column.name for column in source.columns] if source else None)
     click.echo(for_a_file(translation.text()).encode(errors="replace"), nl=False)
     for line in (

@@ -1,4 +1,4 @@
-"""`dqlib history`, `exclude`, `include` and `prune`."""
+"""`dqlib history`, `exclude`, `include`, `accept` and `prune`."""
 
 import csv
 import json
@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from dqlib.cli.options import repository_argument
-from dqlib.display import score_percent
 from dqlib.errors import StorageError
 from dqlib.repository import Repository, StoredResult, table
 from dqlib.results import Outcome
@@ -33,15 +32,14 @@ def _printable(text: str) -> str:
 
 
 def _line(run: StoredResult) -> list[str]:
-    state = "incomplete" if run.errors else "passed" if run.passed else "failed"
     return [
         _printable(run.ruleset_name),
         run.as_of.isoformat(timespec="seconds"),
         _printable(run.result_id),
         "-" if run.row_count is None else f"{run.row_count:,}",
-        "-" if run.score is None else score_percent(run.score, run.minimum_score),
+        run.score_percent() or "-",
         str(run.count(Outcome.FAIL, Outcome.ERROR)),
-        state + (", excluded" if run.excluded else ""),
+        run.state + ", excluded" * run.excluded + ", accepted" * run.accepted,
     ]
 
 
@@ -97,6 +95,16 @@ def include(repository: Repository, name: str, run_id: str) -> None:
     """Take an excluded run back into baselines."""
     repository.include(name, run_id)
     click.echo(f"{name}: run {run_id} is included in baselines")
+
+
+@click.command()
+@repository_argument
+@click.option("--name", required=True, help="The dataset.")
+def accept(repository: Repository, name: str) -> None:
+    """Make the latest run's levels and groups the new normal, after a change that is meant to last."""
+    run = repository.accept(name)
+    when = run.as_of.isoformat(timespec="seconds")
+    click.echo(f"{name}: run {_printable(run.result_id)}, as of {when}, is the new normal")
 
 
 def _age(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:

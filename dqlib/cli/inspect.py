@@ -28,18 +28,19 @@ def lint(files: Sequence[str], glue: bool, variables: Mapping[str, str]) -> int:
 
 
 def _findings(file: str, glue: bool, variables: Mapping[str, str]) -> Iterator[str]:
-    from dqlib.job.rules_text import RulesText, built_in_variables, read_text
+    from dqlib.job.rules_text import RulesText, read_text
+    from dqlib.job.run import Run
     from dqlib.lint import findings, glue_findings
 
     rulesets: list[tuple[RulesText, Mapping[str, str], list[str] | None]] = []
     if is_job_file(file) or file.lower().endswith(".json"):
         from dqlib.job.loader import JobFile
 
-        job = JobFile(file, variables)
+        job = JobFile(file, Run.begin(variables))
         for name, dataset in job.job.datasets.items():
             rulesets += [(rules, job.variables(name), list(dataset.references)) for rules in job.rules_of(name)]
     else:
-        rulesets.append((RulesText(read_text(file), file), built_in_variables(None, "dataset") | dict(variables), None))
+        rulesets.append((RulesText(read_text(file), file), Run.begin(variables).variables_of("dataset"), None))
 
     for rules, values, aliases in rulesets:
         try:
@@ -70,11 +71,13 @@ def explain(
     """
     from dqlib.job.explain import explained
     from dqlib.job.loader import load_job
+    from dqlib.job.run import Run
 
-    job, code, gap = load_job(job_file, variables, as_of).only(datasets), 0, ""
+    run = Run.begin(variables, as_of)
+    job, code, gap = load_job(job_file, run).only(datasets), 0, ""
     for name in job.datasets:
         try:
-            click.echo(gap + printable("\n".join(explained(job, name, engine or job.engine, as_of))))
+            click.echo(gap + printable("\n".join(explained(job, name, engine or job.engine, run.as_of))))
             gap = "\n"
         except SourceError as error:
             click.echo(printable(f"dqlib: {name}: {error}"), err=True)

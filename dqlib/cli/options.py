@@ -12,6 +12,7 @@ from dqlib.errors import UsageError, did_you_mean
 from dqlib.times import with_zone
 
 if TYPE_CHECKING:
+    from dqlib.job.run import Run
     from dqlib.job.settings import Job
 
 _Code = TypeVar("_Code")
@@ -51,10 +52,9 @@ def job_of(
     name: str,
     data: str,
     read: Mapping[str, str],
+    run: "Run",
     repository: str | None = None,
     references: Mapping[str, str] | None = None,
-    variables: Mapping[str, str] | None = None,
-    as_of: datetime | None = None,
     **dataset: Any,
 ) -> "Job":
     """The job for one table that is named on the command line. In `read`, a reference's keys are ALIAS.KEY."""
@@ -70,10 +70,10 @@ def job_of(
         alias, _, key = given.rpartition(".")
         if alias and alias not in others:
             raise UsageError(f'--read {given}: there is no --ref "{alias}"{did_you_mean(alias, others)}')
-        (others[alias] if alias else source)[key] = _read_value(key, _filled(key, text, variables or {}))
+        (others[alias] if alias else source)[key] = _read_value(key, _filled(key, text, run.variables_of(name)))
     datasets = {name: {"source": source, "references": others, "rules": [], **dataset}}
     try:
-        return Job.model_validate({"repository": repository, "datasets": datasets}, context={"now": as_of})
+        return Job.model_validate({"repository": repository, "datasets": datasets}, context={"now": run.as_of})
     except ValidationError as failure:
         raise UsageError("\n".join(reason for _, reason in mistakes(Job, failure))) from None
 
@@ -100,8 +100,9 @@ def repository_argument(command: Callable[..., _Code]) -> Callable[..., _Code]:
 
         if is_job_file(uri):
             from dqlib.job.loader import JobFile
+            from dqlib.job.run import Run
 
-            if not (location := JobFile(uri, variables).job.repository):
+            if not (location := JobFile(uri, Run.begin(variables)).job.repository):
                 raise UsageError(f"{uri} has no `repository`, so its runs are not stored")
             return command(repository=Repository(location), **options)
         return command(repository=Repository(uri), **options)

@@ -37,15 +37,15 @@ def _table_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _job(data: str, read: Mapping[str, str], dataset: str | None, variables: Mapping[str, str]) -> Job:
     from dqlib.job.loader import load_job
-    from dqlib.job.rules_text import built_in_variables
+    from dqlib.job.run import Run
 
     if not is_job_file(data):
         if dataset:
             raise UsageError("--dataset is for a job file (.yaml) as DATA")
-        return job_of(name_of(data), data, read, variables=built_in_variables(None, name_of(data)) | dict(variables))
+        return job_of(name_of(data), data, read, Run.begin(variables))
     if read:
         raise UsageError("--read is for a table; a job file has the dataset's `source`")
-    job = load_job(data, variables, None).only([dataset] if dataset else [])
+    job = load_job(data, Run.begin(variables)).only([dataset] if dataset else [])
     if len(job.datasets) > 1:
         raise UsageError(f"choose a dataset with --dataset: {', '.join(job.datasets)}")
     return job

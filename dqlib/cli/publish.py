@@ -8,6 +8,7 @@ import click
 from dqlib.cli.options import datasets_option, variables_option
 from dqlib.errors import StorageError, UsageError, did_you_mean
 from dqlib.job.loader import load_job
+from dqlib.job.run import Run
 from dqlib.publish.datazone import DataZoneTarget
 from dqlib.publish.delivery import deliver, discard
 from dqlib.publish.routing import preview, targets_of
@@ -61,7 +62,7 @@ def publish(
     """Send stored results that were not delivered yet. Reads no data and starts no Spark."""
     if given_up and (dry_run or backlog):
         raise UsageError("--discard goes with neither --dry-run nor --backlog")
-    job = load_job(job_file, variables=variables)
+    job = load_job(job_file, Run.begin(variables))
     if job.repository is None:
         raise UsageError(f"{job_file} has no `repository`, so there are no stored results to send")
     for name in datasets:

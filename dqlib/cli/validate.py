@@ -24,6 +24,9 @@ from dqlib.cli.options import (
 from dqlib.errors import UsageError
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
+    from dqlib.job.run import Run
     from dqlib.job.settings import Job
 
 _FORMATS = click.Choice(["table", "json", "junit"], case_sensitive=False)
@@ -33,7 +36,7 @@ def _run_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         engine_option,
         variables_option,
-        click.option("--run-id", metavar="ID", help="A rerun with the same id supersedes the earlier run."),
+        click.option("--run-id", metavar="ID", help="A rerun takes the time and the place of the earlier run."),
         as_of_option,
         click.option("--format", "output_format", type=_FORMATS, default="table", show_default=True),
         report_option,
@@ -80,10 +83,14 @@ def check(
     name: str | None,
     minimum_score: float | None,
     variables: Mapping[str, str],
+    as_of: datetime | None,
+    run_id: str | None,
     **options: Any,
 ) -> int:
     """Check one table: a file, a folder or a glob, local or on S3."""
-    from dqlib.job.rules_text import RulesText, built_in_variables, merged, read_text
+    from dqlib.job.rules_text import RulesText, merged, read_text
+    from dqlib.job.run import Run
+    from dqlib.repository import Repository
 
     _refuse_mix_ups(data, rules_files, rules)
     texts = [RulesText(read_text(file), file) for file in rules_files] + [RulesText(rule, "--rule") for rule in rules]
@@ -92,12 +99,14 @@ def check(
     if repository and not name:
         raise UsageError("--repository needs --name: history is kept by name, and a file's name may change")
     name = name or name_of(data)
-    variables = built_in_variables(options["as_of"], name) | dict(variables)
-    ruleset = merged([text.parse(variables) for text in texts])
+    if repository and run_id and not as_of:
+        as_of = Repository(repository).as_of([name], run_id)
+    run = Run.begin(variables, as_of, run_id)
+    ruleset = merged([t.parse_for_series(run.variables_of(name), run.undated().variables_of(name)) for t in texts])
     dataset: dict[str, Any] = {"rules": [text.text for text in texts], "by": list(by), "minimum_score": minimum_score}
-    job = job_of(name, data, read, repository, references, variables, options["as_of"], **dataset)
+    job = job_of(name, data, read, run, repository, references, **dataset)
     job.datasets[name]._ruleset = ruleset
-    return _run(job, **options)
+    return _run(job, run, **options)
 
 
 def _refuse_mix_ups(data: str, rules_files: Sequence[str], rules: Sequence[str]) -> None:
@@ -115,21 +124,28 @@ def _refuse_mix_ups(data: str, rules_files: Sequence[str], rules: Sequence[str])
 @_run_options
 @click.option("--dry-run", is_flag=True, help="Store, write and send nothing; print what would be sent.")
 @click.option("--publish/--no-publish", default=True, help="--no-publish leaves the stored results to `dqlib publish`.")
-def run(job_file: str, datasets: Sequence[str], variables: Mapping[str, str], **options: Any) -> int:
+def run(
+    job_file: str,
+    datasets: Sequence[str],
+    variables: Mapping[str, str],
+    as_of: datetime | None,
+    run_id: str | None,
+    **options: Any,
+) -> int:
     """Check every dataset of a job, write its outputs, store the results and publish them."""
-    from dqlib.job.loader import load_job
+    from dqlib.job.loader import begin_job
 
-    return _run(load_job(job_file, variables, options["as_of"]).only(datasets), **options)
+    return _run(*begin_job(job_file, datasets, variables, as_of, run_id), **options)
 
 
-def _run(job: Job, output_format: str, report: str | None, **given: Any) -> int:
+def _run(job: Job, run: Run, output_format: str, report: str | None, **given: Any) -> int:
     from dqlib.cli import rendering
     from dqlib.job.runner import RunOptions, run_job
     from dqlib.publish.routing import preview, targets_of
     from dqlib.results import exit_code
 
     options = RunOptions(**given)
-    results = run_job(job, options)
+    results = run_job(job, run, options).results
     requests = None
     if options.dry_run:
         requests = [preview(result, targets_of(job, job.datasets[result.ruleset_name].datazone)) for result in results]

@@ -56,6 +56,7 @@ class Rule:
     tags: tuple[tuple[str, TagValue], ...] = ()
     labels: Pairs = ()
     position: Position = field(default=(1, 1), compare=False)
+    undated: "Rule | None" = field(default=None, compare=False, repr=False)  # on any day, if it names the run's
 
     def tag(self, name: str) -> str | None:
         return next((str(value) for key, value in self.tags if key == name), None)

@@ -11,6 +11,7 @@ from dqlib import storage
 from dqlib.errors import UsageError
 from dqlib.job.loader import JobFile, load_job
 from dqlib.job.places import connections, places
+from dqlib.job.run import Run
 
 _DRIVERS = {"postgres": "psycopg", "redshift": "redshift_connector"}
 
@@ -19,8 +20,8 @@ def load_whole(
     location: str, variables: Mapping[str, str], datasets: Sequence[str] = (), as_of: datetime | None = None
 ) -> JobFile:
     """The file as it was written, with its job checked down to the rules."""
-    file = JobFile(location, variables, as_of)
-    file.job = load_job(location, variables, as_of).only(datasets)
+    file = JobFile(location, Run.begin(variables, as_of))
+    file.job = load_job(location, file.run).only(datasets)
     return file
 
 

@@ -9,10 +9,10 @@ from dqlib.dqdl import Rule, parse
 from dqlib.errors import RulesetError, UsageError
 from dqlib.exchange.glue_sources import GlueItem, GlueResult, GlueRule
 from dqlib.history import series_key
+from dqlib.repository.migrations import add_series_and_limits
 from dqlib.results import AnalyzerResult, Metric, Outcome, Result, RuleResult
 from dqlib.rules.definition import RULE_TYPES
-from dqlib.sql.schema import folded
-from dqlib.sql.user.normal_form import normal_form
+from dqlib.rules.series import point_of
 
 _NO_COLUMN = ("CustomSql", "ColumnNamesMatchPattern", "RowCountMatch", "SchemaMatch", "DatasetMatch", "AggregateMatch")
 _BY_PARAMETERS = ("ReferentialIntegrity", "DatasetMatch", "AggregateMatch")
@@ -37,17 +37,6 @@ def _columns(rule: Rule) -> list[str]:
     return list(rule.parameters)
 
 
-def _definition(rule: Rule, metric: str) -> str | None:
-    """As the rules of dqlib.rules give it."""
-    if rule.type.casefold() == "customsql":
-        return normal_form(" ".join(rule.parameters))
-    if rule.type in _BY_PARAMETERS:
-        return folded(" ".join(rule.parameters))
-    if metric.endswith(".Compliance") and rule.condition:
-        return f"{rule.condition} {rule.tag('format') or ''}".strip()
-    return None
-
-
 def _may_give(rule: Rule, metric: str) -> bool:
     """Whether this operand of a composite can be the source of the metric."""
     if ".CustomSQL" in metric or rule.type == "CustomSql":
@@ -68,11 +57,10 @@ def _metrics(item: GlueItem, leaves: list[Rule]) -> Iterator[Metric]:
     """Only those whose series is certain: a count under an unknown filter would spoil the plain count's history."""
     for name, value in _figures(item).items():
         sources = [leaf for leaf in leaves if len(leaves) == 1 or _may_give(leaf, name)]
-        series = {(normal_form(leaf.where) if leaf.where else None, _definition(leaf, name)) for leaf in sources}
-        if len(series) == 1:
-            [(where, definition)] = series
-            plain = re.sub(r"^Dataset\.[^.]+\.CustomSQL", "Dataset.*.CustomSQL", name)  # the definition tells apart
-            yield Metric(name=plain, value=value, filter=where, definition=definition)
+        plain = re.sub(r"^Dataset\.[^.]+\.CustomSQL", "Dataset.*.CustomSQL", name)  # the definition tells apart
+        points = {series_key(point): point for point in (point_of(leaf, plain, value) for leaf in sources)}
+        if len(points) == 1:
+            yield from points.values()
 
 
 def _message(item: GlueItem) -> str | None:
@@ -101,7 +89,7 @@ def convert(found: GlueResult, name: str) -> Result:
     analyzers = [(analyzer, _leaves(analyzer, "Analyzers")) for analyzer in found.analyzer_results]
     metrics = {series_key(metric): metric for item, leaves in (*rules, *analyzers) for metric in _metrics(item, leaves)}
     rows = metrics.get(series_key(Metric(name="Dataset.*.RowCount", value=0)))
-    return Result(
+    result = Result(
         result_id=found.result_id,
         ruleset_name=name,
         started_on=found.started_on,
@@ -122,6 +110,8 @@ def convert(found: GlueResult, name: str) -> Result:
         tags={f"glue-{key}": value for key, value in found.origin.items()},
         row_count=int(rows.value) if rows else None,
     )
+    add_series_and_limits(result)
+    return result
 
 
 def datasets(results: list[GlueResult], name: str | None) -> dict[str, list[Result]]:

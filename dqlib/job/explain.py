@@ -1,7 +1,7 @@
 """Describes what evaluating a dataset would do."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from textwrap import indent
 
 from sqlglot import exp
@@ -15,13 +15,12 @@ from dqlib.planner import Plan
 from dqlib.sql.dialects import Dialect, DuckDB, Spark
 
 
-def explained(job: Job, name: str, engine: str, as_of: datetime | None = None) -> Iterator[str]:
+def explained(job: Job, name: str, engine: str, now: datetime) -> Iterator[str]:
     dataset, dialect = job.datasets[name], Spark() if engine == "spark" else DuckDB()
     with opening(job) as opener:
         sources = {alias: opener(settings) for alias, settings in dataset.sources.items()}
     if engine == "spark" and any(settings.jdbc for settings in dataset.sources.values()):
         engine_for(engine, list(sources.values()), job.spark)  # only Spark has the driver that knows the columns
-    now = as_of or datetime.now(UTC)
     options = Options(now, by=dataset.by, composite_mode=dataset.composite_mode, folder=job.folder)
     evaluation = Evaluation(dataset.ruleset, sources, dialect, options)
     measures = evaluation.measures()

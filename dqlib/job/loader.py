@@ -2,8 +2,8 @@
 
 import os
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, chain, islice
@@ -15,7 +15,8 @@ from dqlib import storage
 from dqlib.errors import StorageError, UsageError, did_you_mean
 from dqlib.job.document import Document, KeyPath
 from dqlib.job.mistakes import mistakes
-from dqlib.job.rules_text import RulesText, built_in_variables, merged, read_text
+from dqlib.job.rules_text import RulesText, merged, read_text
+from dqlib.job.run import Run
 from dqlib.job.settings import Job
 from dqlib.job.variables import fill, fill_query, fill_sql, growth, names_in
 from dqlib.listing import glob_matches, root_of
@@ -24,20 +25,20 @@ _SHOWN = 100  # mistakes
 
 
 class JobFile:
-    def __init__(self, location: str, variables: Mapping[str, str], as_of: datetime | None = None) -> None:
+    def __init__(self, location: str, run: Run) -> None:
         try:
             resolved = storage.resolve(location)
         except StorageError as error:
             raise UsageError(str(error)) from None
         self.folder = resolved.rpartition("/")[0] or "/"
         self.document = Document(location, read_text(resolved))
-        self._given, self._as_of = dict(variables), as_of or datetime.now(UTC)
-        self._variables: dict[str | None, ChainMap[str, str]] = {}
+        self.run = run
+        self._variables: dict[tuple[str | None, bool], ChainMap[str, str]] = {}
         if not isinstance(self.document.value, dict):
             raise self.document.error((), 'a job file holds keys and values, "datasets" among them')
         self._apply_defaults()
         try:
-            context = {"folder": self.folder, "now": self._as_of}
+            context = {"folder": self.folder, "now": run.as_of}
             self.job = Job.model_validate(self._filled(self.document.value, ()), context=context)
         except ValidationError as failure:
             lines = (str(self.document.error(path, reason)) for path, reason in islice(mistakes(Job, failure), _SHOWN))
@@ -47,28 +48,29 @@ class JobFile:
         self._check_targets()
         self._check_outputs()
 
-    def variables(self, dataset: str | None = None) -> ChainMap[str, str]:
+    def variables(self, dataset: str | None = None, *, undated: bool = False) -> ChainMap[str, str]:
         """A variable's value may use others. Its own name there stands for the job's, or the built-in, value."""
-        if dataset not in self._variables:
+        if (dataset, undated) not in self._variables:
+            run = self.run.undated() if undated else self.run
             path = ("variables",) if dataset is None else ("datasets", dataset, "variables")
             written = found if isinstance(found := self.document.at(path), dict) else {}
             uses = {name: set(names_in(text)) - {name} for name, text in written.items() if isinstance(text, str)}
             own: dict[str, str] = {}
-            outer = {} if dataset is None else self.variables()
-            scope = ChainMap(self._given, own, outer, built_in_variables(self._as_of, dataset))
+            outer = {} if dataset is None else self.variables(undated=undated)
+            scope = ChainMap(dict(run.variables), own, outer, run.built_in_variables(dataset))
             try:
                 for name in filter(uses.__contains__, TopologicalSorter(uses).static_order()):
                     own[name] = self._filled_text(written[name], (*path, name), partial(fill, variables=scope))
             except CycleError as error:
                 name = min(error.args[1])
                 raise self.document.error((*path, name), f'the variable "{name}" is made of itself') from None
-            self._variables[dataset] = scope
-        return self._variables[dataset]
+            self._variables[dataset, undated] = scope
+        return self._variables[dataset, undated]
 
     @cached_property
     def on_another_day(self) -> Job:
         """To tell what depends on the date, however many variables lie between."""
-        return JobFile(self.document.name, self._given, self._as_of - timedelta(days=1)).job
+        return JobFile(self.document.name, self.run.on_any_day()).job
 
     def rules_of(self, name: str) -> Iterator[RulesText]:
         dataset, path = self.job.datasets[name], ("datasets", name)
@@ -192,8 +194,22 @@ def _shown(location: str) -> str:
     return location.removeprefix(storage.join(storage.resolve("."), ""))
 
 
-def load_job(location: str, variables: Mapping[str, str], as_of: datetime | None = None) -> Job:
-    file = JobFile(location, variables, as_of)
+def load_job(location: str, run: Run) -> Job:
+    file = JobFile(location, run)
     for name, dataset in file.job.datasets.items():
-        dataset._ruleset = merged([rules.parse(file.variables(name)) for rules in file.rules_of(name)])
+        variables = file.variables(name), file.variables(name, undated=True)
+        dataset._ruleset = merged([rules.parse_for_series(*variables) for rules in file.rules_of(name)])
     return file.job
+
+
+def begin_job(
+    location: str, datasets: Sequence[str], variables: Mapping[str, str], as_of: datetime | None, run_id: str | None
+) -> tuple[Job, Run]:
+    """Settle the run, and then load the job for it. A rerun has the stored run's time, unless it is given one."""
+    if run_id and not as_of and (job := JobFile(location, Run.begin(variables)).job).repository:
+        from dqlib.repository import Repository
+
+        repository, chosen = Repository(job.repository), job.only(datasets).datasets
+        as_of = repository.as_of(chosen, run_id) or repository.as_of(job.datasets.keys() - chosen, run_id)
+    run = Run.begin(variables, as_of, run_id)
+    return load_job(location, run).only(datasets), run

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from dqlib import limits
-from dqlib.dqdl import Ruleset, parse_rules
+from dqlib.dqdl import Composite, Rule, Ruleset, parse_rules
 from dqlib.errors import RulesetError, StorageError, UsageError
-from dqlib.job.variables import fill_rules
+from dqlib.job.variables import fill_rules, names_in
 from dqlib.text_files import whole_text
 
 if TYPE_CHECKING:
@@ -45,6 +44,29 @@ class RulesText:
         except RulesetError as error:
             raise RulesetError(error.reason, *self.position(error.line, error.column), self.origin) from None
 
+    def parse_for_series(self, variables: Mapping[str, str], undated: Mapping[str, str]) -> Ruleset:
+        """Each rule that names the run's day also learns how it reads with the `undated` variables."""
+        ruleset = self.parse(variables)
+        if all(variables.get(name) == undated.get(name) for name in names_in(self.text)):
+            return ruleset
+        try:
+            twin = self.parse(undated)
+        except RulesetError:
+            return ruleset
+        analyzers = tuple(map(_leaf_with_undated, ruleset.analyzers, twin.analyzers))
+        return replace(ruleset, rules=tuple(map(_with_undated, ruleset.rules, twin.rules)), analyzers=analyzers)
+
+
+def _with_undated(rule: Rule | Composite, twin: Rule | Composite) -> Rule | Composite:
+    if isinstance(rule, Composite) and isinstance(twin, Composite):
+        return replace(rule, operands=tuple(map(_with_undated, rule.operands, twin.operands)))
+    assert isinstance(rule, Rule) and isinstance(twin, Rule)  # a variable's value changes no rule's form
+    return _leaf_with_undated(rule, twin)
+
+
+def _leaf_with_undated(rule: Rule, twin: Rule) -> Rule:
+    return rule if rule == twin else replace(rule, undated=twin)
+
 
 def merged(rulesets: list[Ruleset]) -> Ruleset:
     if len(rulesets) == 1:
@@ -55,8 +77,3 @@ def merged(rulesets: list[Ruleset]) -> Ruleset:
         tuple(rule for ruleset in rulesets for rule in ruleset.with_labels_applied()),
         tuple(analyzer for ruleset in rulesets for analyzer in ruleset.analyzers),
     )
-
-
-def built_in_variables(as_of: datetime | None, dataset: str | None) -> dict[str, str]:
-    date = f"{(as_of or datetime.now(UTC)).astimezone(UTC):%Y-%m-%d}"
-    return {"date": date} if dataset is None else {"date": date, "dataset": dataset}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from dqlib import stopping
@@ -13,6 +13,7 @@ from dqlib.evaluation import Evaluation, Options
 from dqlib.history import GivenHistory
 from dqlib.job.engines import Opener, engine_for, opening
 from dqlib.job.progress import reporting
+from dqlib.job.run import Run
 from dqlib.job.settings import Dataset, EngineName, Job
 from dqlib.outputs.dedupe import dedupe
 from dqlib.outputs.flags import Flags
@@ -28,15 +29,15 @@ from dqlib.sql.schema import Column, Table
 @dataclass(frozen=True)
 class RunOptions:
     engine: EngineName | None = None
-    run_id: str | None = None
-    as_of: datetime | None = None
     dry_run: bool = False  # store, write and send nothing
     publish: bool = True  # or leave delivery to `dqlib publish`
     examples: int = 0
 
 
 @dataclass
-class _Run:
+class _Check:
+    """One dataset on its way. Each step replaces the result with a fuller one."""
+
     job: Job
     dataset: Dataset
     options: RunOptions
@@ -46,7 +47,7 @@ class _Run:
     def __post_init__(self) -> None:
         self.repository = Repository(self.job.repository) if self.job.repository else None
         self.outputs = None if self.options.dry_run else self.dataset.outputs
-        self.result.tags, self.result.minimum_score = self.dataset.tags, self.dataset.minimum_score
+        self.result = self.result.amended(tags=self.dataset.tags, minimum_score=self.dataset.minimum_score)
 
     @contextmanager
     def noting_errors(self) -> Iterator[None]:
@@ -55,7 +56,7 @@ class _Run:
         except Exception as error:
             if os.environ.get("DQLIB_DEBUG") and not isinstance(error, DqlibError):
                 raise
-            self.result.errors = [*(self.result.errors or ()), told(error)]
+            self.result = self.result.with_errors(told(error))
 
     def look_at_outputs(self) -> None:
         """Somebody else's files are a mistake in the job. A folder out of reach spoils this dataset alone."""
@@ -65,7 +66,7 @@ class _Run:
             except StorageError as error:
                 if not error.__cause__:
                     raise UsageError(str(error)) from None
-                self.result.errors = [str(error)]
+                self.result = self.result.with_errors(str(error))
                 return
 
     def open(self, opener: Opener) -> None:
@@ -73,27 +74,25 @@ class _Run:
             return
         with self.noting_errors():
             self.sources = {alias: opener(settings) for alias, settings in self.dataset.sources.items()}
-            self.result.notes = [f"{s.name}: {s.note}" for s in self.sources.values() if s.note] or None
+            self.result = self.result.with_notes(*(f"{s.name}: {s.note}" for s in self.sources.values() if s.note))
 
     def evaluate(self, new_engine: Callable[[], Engine]) -> None:
         result, dataset, name = self.result, self.dataset, self.result.ruleset_name
-        now = result.as_of
-        if self.repository and self.options.run_id and not self.options.as_of:  # a rerun keeps its place in history
-            result.as_of = self.repository.as_of(name, result.result_id) or result.as_of
         history = self.repository.history(name, result.as_of, result.result_id) if self.repository else GivenHistory()
-        options = Options(now, history, dataset.by, dataset.composite_mode, dataset.filtered_rows, self.job.folder)
+        options = Options(
+            result.as_of, history, dataset.by, dataset.composite_mode, dataset.filtered_rows, self.job.folder
+        )
         needs_rows = bool(self.outputs or self.options.examples)
         homes = [source.home for source in self.sources.values()]
         if needs_rows and any(homes):
-            needs_rows, result.notes = False, [*(result.notes or ()), "no rows leave a connection, so none is shown"]
+            needs_rows, self.result = False, result.with_notes("no rows leave a connection, so none is shown")
         with homes[0].engine() if homes[0] and all(homes) else new_engine() as engine:
             evaluation = Evaluation(dataset.ruleset, self.sources, engine.dialect, options)
             self._dedupe_keys(evaluation.table)  # a wrong name shows before the scan, which may be long
-            judged = result.model_copy(deep=True)  # verdicts count once they are all there, and about one table
             with reporting(name, "checking", engine.progress):
-                evaluation.run(engine, judged, keep_rows=self._ids_for_outputs if needs_rows else None)
-            require_unchanged(self.sources.values())
-            self.result = judged
+                findings = evaluation.run(engine, keep_rows=self._ids_for_outputs if needs_rows else None)
+            require_unchanged(self.sources.values())  # verdicts count only if they are about one table
+            self.result = self.result.amended(**findings)
             if needs_rows:
                 with reporting(name, "writing rows", engine.progress):
                     self._act_on_rows(engine, Flags(evaluation))
@@ -123,45 +122,43 @@ class _Run:
     def _act_on_rows(self, engine: Engine, flags: Flags) -> None:
         flags.load_references(engine, keep=True)
         if self.options.examples:
-            self.result.examples = examples(engine, flags, self.options.examples)
+            self.result = self.result.amended(examples=examples(engine, flags, self.options.examples))
         if self.outputs:
             if self.dataset.dedupe is not None:
-                self.result.dedupe = dedupe(engine, flags, self._dedupe_keys(flags.table))
+                self.result = self.result.amended(dedupe=dedupe(engine, flags, self._dedupe_keys(flags.table)))
             flags.keep_partners(engine)
-            self.result.outputs = write_outputs(engine, flags, self.outputs, self.result)
+            self.result = self.result.amended(outputs=write_outputs(engine, flags, self.outputs, self.result))
 
     def finish(self, new_engine: Callable[[], Engine]) -> None:
         if self.sources:
             with self.noting_errors(), self._blaming_a_change():
                 self.evaluate(new_engine)
         stopping.check()  # what an interrupt cut short is no result
-        self.result.completed_on = datetime.now(UTC)
+        self.result = self.result.amended(completed_on=datetime.now(UTC))
         if self.options.dry_run:
             return
         with self.noting_errors():
             targets = targets_of(self.job, self.dataset.datazone)
             if self.repository and not self.options.publish:
                 self.repository.save(self.result, [target.name for target in targets])
-            elif failures := store_and_deliver(self.result, self.repository, targets):
-                self.result.errors = [*(self.result.errors or ()), *failures]
+            else:
+                self.result = self.result.with_errors(*store_and_deliver(self.result, self.repository, targets))
 
 
-def run_job(job: Job, options: RunOptions) -> list[Result]:
+def run_job(job: Job, run: Run, options: RunOptions) -> Run:
+    """Gives the run with its results."""
     if not options.publish and not job.repository:
         raise UsageError("--no-publish needs a `repository`, in which the results wait")
     engine_name = options.engine or job.engine
-    runs = [
-        _Run(job, dataset, options, Result.begin(name, engine_name, options.run_id, options.as_of))
-        for name, dataset in job.datasets.items()
-    ]
+    checks = [_Check(job, dataset, options, run.result(name, engine_name)) for name, dataset in job.datasets.items()]
     # The connections close first, which cancels their queries; then the crew waits for its threads.
     with stopping.Crew() as crew, opening(job) as opener:
-        crew.run(_Run.look_at_outputs, runs, job.parallel)
-        crew.run(lambda run: run.open(opener), runs, job.parallel)
-        sources = [source for run in runs for source in run.sources.values() if not source.home]
-        side_by_side = min(job.parallel, len(runs))
+        crew.run(_Check.look_at_outputs, checks, job.parallel)
+        crew.run(lambda check: check.open(opener), checks, job.parallel)
+        sources = [source for check in checks for source in check.sources.values() if not source.home]
+        side_by_side = min(job.parallel, len(checks))
         new_engine = engine_for(
             engine_name if sources else "duckdb", sources, job.spark, job.memory_limit, side_by_side
         )
-        crew.run(lambda run: run.finish(new_engine), runs, job.parallel)
-    return [run.result for run in runs]
+        crew.run(lambda check: check.finish(new_engine), checks, job.parallel)
+    return replace(run, results=tuple(check.result for check in checks))

@@ -29,6 +29,7 @@ def arguments(request: Request) -> dict[str, Any]:
 
 class DataZoneTarget(Target):
     name = "datazone"
+    shows_last_point = True
 
     def __init__(self, settings: DataZone, asset: Asset) -> None:
         self._settings, self._asset = settings, asset
@@ -45,11 +46,15 @@ class DataZoneTarget(Target):
             raise
 
     def arrived(self, request: Request) -> bool:
-        """DataZone does not say how long it remembers a client token, so look for the point itself."""
+        """DataZone does not say how long it remembers a client token, so look for the point itself.
+
+        Points of one time come in no known order. If they differ, an equal one may be an earlier attempt's.
+        """
         [form] = request["forms"]
         series = {key: request[key] for key in ("domainIdentifier", "entityIdentifier", "entityType")}
         series["formName"] = form["formName"]
         moment = datetime.fromisoformat(form["timestamp"])
+        contents = []
         try:
             client = aws.client("datazone", self._settings.region)
             pages = client.get_paginator("list_time_series_data_points")
@@ -58,8 +63,8 @@ class DataZoneTarget(Target):
                     # The service may drop the fraction of a second.
                     if point["timestamp"] in (moment, moment.replace(microsecond=0)):
                         found = client.get_time_series_data_point(**series, identifier=point["id"])
-                        if json.loads(found["form"].get("content") or "null") == json.loads(form["content"]):
-                            return True
+                        contents.append(json.loads(found["form"].get("content") or "null"))
+            return bool(contents) and all(content == json.loads(form["content"]) for content in contents)
         except aws.errors() as error:
             # Reading is an optional permission: without it the token still guards. A passing fault is waited out.
             if aws.status(error) not in _LASTING_REFUSALS:

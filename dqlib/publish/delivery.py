@@ -44,12 +44,21 @@ def _work_off(runs: Runs, targets: Sequence[Target], own: Key | None, report: Re
         for key in (key for key, name in owed if name == target.name):
             try:
                 if runs.exists(key):
-                    report.delivered += _deliver_one(runs, key, target, wait=own in (None, key))
+                    report.delivered += _deliver_one(runs, key, target, wait=_is_awaited(key, own, target))
             except (RejectedError, DamagedRunError, NewerFormatError) as error:
                 report.failures.append(f"{target.name} did not get the run as of {key.as_of.isoformat()}: {error}")
             except (PublishError, StorageError) as error:  # the later runs would only wait for the same timeout
                 report.failures.append(f"{target.name}: {error}; `dqlib publish` sends what is left")
                 break
+
+
+def _is_awaited(key: Key, own: Key | None, target: Target) -> bool:
+    return own is None or key == own or (target.shows_last_point and key.as_of == own.as_of)
+
+
+def _is_overtaken(runs: Runs, key: Key, target: Target) -> bool:
+    later = runs.outbox.delivered_after(key, target.name) if target.shows_last_point else []
+    return any(runs.exists(attempt) and target.requests(runs.load(attempt)) for attempt in later)
 
 
 def discard(runs: Runs, target: str) -> int:
@@ -70,6 +79,9 @@ def _deliver_one(runs: Runs, key: Key, target: Target, wait: bool) -> bool:
     while True:
         stopping.check()
         with delivery.claimed() as mine:
+            if mine and delivery.owed and _is_overtaken(runs, key, target):
+                delivery.finish()
+                return False
             if mine:
                 return delivery.owed and _send(runs.load(key), target, delivery)
         if not wait:
@@ -81,6 +93,7 @@ def _deliver_one(runs: Runs, key: Key, target: Target, wait: bool) -> bool:
 
 def _send(result: Result, target: Target, delivery: Delivery) -> bool:
     resumed = delivery.was("begun")
+    may_be_there = resumed or result.engine == "glue"  # an import may follow a prune, which took the receipts too
     requests = target.requests(result)
     if requests and not resumed:
         delivery.record("begun")
@@ -88,7 +101,7 @@ def _send(result: Result, target: Target, delivery: Delivery) -> bool:
         step = f"sent-{digest(json.dumps(request, sort_keys=True))}"
         if not delivery.was(step):
             stopping.check()
-            if not (resumed and target.arrived(request)):
+            if not (may_be_there and target.arrived(request)):
                 target.send(request)
             delivery.record(step)
     delivery.finish()

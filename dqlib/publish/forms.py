@@ -4,6 +4,7 @@ import json
 from datetime import UTC
 from typing import Any
 
+from dqlib.display import score_percent
 from dqlib.publish.target import Request, fit_name, shorten
 from dqlib.repository.layout import digest
 from dqlib.results import Outcome, Result, RuleResult
@@ -63,8 +64,7 @@ def _within(message: str, room: int) -> str:
 
 def _content(rules: list[RuleResult], score: float) -> str:
     evaluations = [_evaluation(rule) for rule in rules]
-    # 100 and 0 mean all and none: one failure among 30,000 rules must not be rounded away.
-    percentage = min(max(round(score * 100, 2), 0.01), 99.99) if 0 < score < 1 else score * 100
+    percentage = float(score_percent(score).removesuffix("%"))
     content = {"passingPercentage": percentage, "evaluationsCount": len(rules), "evaluations": evaluations}
     messages = [
         (rule.evaluation_message, evaluation)

@@ -17,6 +17,7 @@ class RejectedError(PublishError):
 
 class Target(ABC):
     name: str  # the job file's key, which also names the target in the outbox
+    shows_last_point = False  # of one time, so an earlier attempt must not arrive after a later one
 
     @abstractmethod
     def requests(self, result: Result) -> list[Request]:

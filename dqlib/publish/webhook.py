@@ -26,7 +26,7 @@ _LONGEST_PAUSE = 10
 
 def _lines(result: Result) -> list[str]:
     failed = [rule for rule in result.rule_results if rule.failed]
-    state = "is incomplete" if result.errors else "passed" if result.passed else "failed"
+    state = "is incomplete" if result.state == "incomplete" else result.state
     title = f"Data quality: {shorten(result.ruleset_name, 100)} {state}"
     if result.score is not None:
         passed = result.count(Outcome.PASS)

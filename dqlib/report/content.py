@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from dqlib.display import STATUSES, score_percent, status
+from dqlib.display import STATUSES, status
 from dqlib.profiling.model import Profile
 from dqlib.report.series import all_series
 from dqlib.results import Result, RuleResult, Verdict
@@ -21,10 +21,9 @@ class Dataset(NamedTuple):
 
 
 def _state(run: Result) -> str:
-    if run.errors:
-        return "incomplete"
-    if not run.passed:
-        return "failed"
+    """The page tells three ways to pass apart."""
+    if run.state != "passed":
+        return run.state
     if run.score is None:
         return "unjudged"
     return "warned" if any(rule.failed for rule in run.rule_results) else "passed"
@@ -54,7 +53,7 @@ def _rules(runs: Sequence[Result]) -> list[Json]:
         _verdict(rule, rule)
         | {
             "columns": rule.columns,
-            "limits": [float(limit) for limit in rule.limits()],
+            "limits": rule.numbers,
             "labels": {key: value for key, value in (rule.labels or {}).items() if key != "name"},
             "recent": [earlier.get(rule.description) for earlier in recent],
         }
@@ -144,7 +143,7 @@ def dataset(name: str, runs: Sequence[Result], profile: Profile | None = None) -
     details |= {
         "engine": latest.engine,
         # Beside a minimum, the page's own rounding would not do.
-        "exactScore": latest.minimum_score and latest.score and score_percent(latest.score, latest.minimum_score),
+        "exactScore": latest.minimum_score and latest.score and latest.score_percent(),
         "errors": latest.errors or [],
         "notes": _notes(latest),
         "rules": _rules(runs),

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from dqlib import storage
@@ -37,10 +38,13 @@ class Repository:
         """What a run with this id and place in time may be compared with."""
         return Baseline(self.runs(name), as_of, run_id)
 
-    def as_of(self, name: str, run_id: str) -> datetime | None:
-        """The place in history of the run with this id, if there is one."""
-        key = self.runs(name).current(digest(run_id))
-        return key.as_of if key else None
+    def as_of(self, names: Iterable[str], run_id: str) -> datetime | None:
+        """The place in history that these datasets have under this run id, if any has one."""
+        times = {name: key.as_of for name in names if (key := self.runs(name).current(digest(run_id)))}
+        if len(days := {moment.date(): name for name, moment in times.items()}) > 1:
+            places = " and ".join(f'{day} for "{name}"' for day, name in islice(days.items(), 2))
+            raise UsageError(f'the run "{run_id}" is as of {places}; say which day is meant with --as-of')
+        return min(times.values(), default=None)
 
     def names(self) -> list[str]:
         """The datasets that have runs."""
@@ -78,8 +82,7 @@ class Repository:
         results = []
         for entry, content in zip(entries, contents, strict=True):
             if isinstance(content, StoredResult):
-                content.excluded = entry.excluded
-                results.append(content)
+                results.append(content.amended(excluded=entry.excluded, accepted=entry.accepted))
             elif on_error:
                 on_error(content)
             elif isinstance(content, runfile.DamagedRunError):
@@ -104,6 +107,16 @@ class Repository:
 
     def include(self, name: str, run_id: str) -> None:
         storage.delete([self._exclusion(name, run_id)])
+
+    def accept(self, name: str) -> Result:
+        """Make the levels and groups of the latest run that measured any the new normal. Gives that run."""
+        self.require(name)
+        runs = self.runs(name)
+        for entry in reversed(runs.all_current()):
+            if not entry.excluded and (run := runs.load(entry.key)).metrics:
+                storage.write(runs.folders.run(entry.key, "accepted"), b"")
+                return run
+        raise UsageError(f'"{name}" has no run to accept: each is excluded, or measured nothing')
 
     def _exclusion(self, name: str, run_id: str) -> str:
         runs = self.runs(name)

@@ -1,43 +1,62 @@
 """The earlier runs that one run is compared with, read from the repository only as far as its rules ask."""
 
 import logging
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 
-from dqlib.errors import StorageError
-from dqlib.history import Point, SeriesKey, series_key
+from dqlib.errors import RuleError, StorageError
+from dqlib.history import Point, Points, group_key
 from dqlib.repository import runfile
-from dqlib.repository.layout import Key, digest
-from dqlib.repository.runs import Runs
+from dqlib.repository.layout import digest
+from dqlib.repository.runs import Entry, Runs
 from dqlib.results import Group, Metric, Record
 
 log = logging.getLogger(__name__)
 
-RECENT_RUNS = 10  # how long a group is remembered
+RECENT_RUNS = 10  # in which a group is looked for; one that is missing is handed on from run to run
 LONGEST_GAP = 100  # a series ends after so many runs without it; otherwise a new rule would read every run
 _PAGE = 200
-_ROW_COUNT = "dataset.*.rowcount"
 
 
 class _Measured(Record):
     metrics: list[Metric]
+    missing_groups: list[Group] = []
+    errors: list[str] = []
+
+
+@dataclass
+class _Moment:
+    """What was found as of one time. Where retries under other ids differ, the latest complete one counts."""
+
+    points: Points
+    is_accepted: bool
+    groups: list[Group] = field(default_factory=list)
+    damage: StorageError | None = None
 
 
 class Baseline:
     def __init__(self, runs: Runs, as_of: datetime, run_id: str) -> None:
         self._runs, self._as_of, self._own = runs, as_of, digest(run_id)
-        self._unread = self._keys()
-        self._read: list[dict[SeriesKey, Point]] = []  # newest first
+        self._unread = self._moments()
+        self._read: list[_Moment] = []  # newest first
         self._failure: StorageError | None = None
 
-    def points(self, metric: Metric, count: int) -> list[Point]:
-        series = series_key(metric)
+    @property
+    def accept_command(self) -> str:
+        return shlex.join(["dqlib", "accept", self._runs.root, "--name", self._runs.dataset])
+
+    def points(self, metric: Metric, count: int, needed: int | None = None) -> list[Point]:
         found: list[Point] = []
         position = gap = 0
         while len(found) < count and gap < LONGEST_GAP and self._has(position, max(count - len(found), gap)):
-            point = self._read[position].get(series)
+            moment = self._read[position]
+            if moment.damage and len(found) < (needed or count):
+                raise RuleError(f"an earlier run is needed, but {moment.damage}")
+            point = moment.points.find(metric)
             found += [point] if point else []
             gap = 0 if point else gap + 1
             position += 1
@@ -46,20 +65,26 @@ class Baseline:
     def groups(self, by: Sequence[str]) -> list[Group]:
         spelling = {column.casefold(): column for column in by}
         self._has(RECENT_RUNS - 1, 1)
-        groups = []
-        recent = (series for run in self._read[:RECENT_RUNS] for series, point in run.items() if point.value > 0)
-        for name, where, _, group in dict.fromkeys(recent):
-            values = dict(group)
-            if name == _ROW_COUNT and where is None and values and values.keys() == spelling.keys():
-                groups.append({column: values[folded] for folded, column in spelling.items()})
-        return groups
+        known: list[tuple[tuple[str, str | None], ...]] = []
+        for moment in self._read[:RECENT_RUNS]:
+            known += map(group_key, moment.groups)
+            if moment.is_accepted:
+                break
+        groups = (labels for labels in map(dict, dict.fromkeys(known)) if labels.keys() == spelling.keys())
+        return [{column: labels[folded] for folded, column in spelling.items()} for labels in groups]
 
-    def _keys(self) -> Iterator[Key]:
+    def _moments(self) -> Iterator[list[Entry]]:
+        """An accepted run always counts, also for its own rerun, which should then pass."""
         current = cache(self._runs.current)
-        for entry in self._runs.entries(self._as_of, _PAGE):
+
+        def counts(entry: Entry) -> bool:
             key = entry.key
-            if key.run != self._own and not entry.excluded and not (entry.rerun and current(key.run) != key):
-                yield key
+            is_earlier = key.run != self._own and key.as_of < self._as_of
+            return entry.accepted or (is_earlier and not (entry.rerun and current(key.run) != key))
+
+        entries = (entry for entry in self._runs.entries(self._as_of, _PAGE) if not entry.excluded and counts(entry))
+        for _, attempts in groupby(entries, lambda entry: (entry.key.as_of, entry.accepted)):
+            yield list(attempts)
 
     def _has(self, position: int, ahead: int) -> bool:
         """Whether there is a run so far back. If it must be read, up to `ahead` runs from there are read with it."""
@@ -67,26 +92,42 @@ class Baseline:
             raise self._failure
         try:
             while position >= len(self._read):
-                keys = list(islice(self._unread, position - len(self._read) + min(ahead, LONGEST_GAP)))
-                if not keys:
+                moments = list(islice(self._unread, position - len(self._read) + min(ahead, LONGEST_GAP)))
+                if not moments:
                     return False
-                self._load(keys)
+                self._load(moments)
         except StorageError as error:
             self._failure = error
             raise
         return True
 
-    def _load(self, keys: list[Key]) -> None:
-        contents = runfile.load_many([self._runs.folders.run(key) for key in keys], _Measured)
-        for key, run in zip(keys, contents, strict=True):
-            if isinstance(run, runfile.DamagedRunError):
-                log.warning("%s", run)
-            elif isinstance(run, StorageError):
-                if self._runs.exists(key):  # else it was pruned since the listing
-                    raise run
-            elif run.metrics:
-                points: dict[SeriesKey, Point] = {}
-                # Two rules may store the same metric; if either flagged it, it is flagged.
-                for metric in sorted(run.metrics, key=lambda metric: bool(metric.anomalous)):
-                    points[series_key(metric)] = Point(metric.value, key.as_of, bool(metric.anomalous))
-                self._read.append(points)
+    def _load(self, moments: list[list[Entry]]) -> None:
+        locations = [self._runs.folders.run(entry.key) for attempts in moments for entry in attempts]
+        contents = iter(runfile.load_many(locations, _Measured))
+        for attempts in moments:
+            measured, damage = list[_Measured](), None
+            for entry, run in zip(attempts, contents, strict=False):
+                if isinstance(run, runfile.DamagedRunError):
+                    log.warning("%s", run)
+                    damage = damage if measured else run
+                elif isinstance(run, StorageError):
+                    if self._runs.exists(entry.key):  # else it was pruned since the listing
+                        raise run
+                elif run.metrics:
+                    measured.append(run)
+            if measured or damage:
+                self._read.append(_moment(attempts[0], sorted(measured, key=lambda run: bool(run.errors)), damage))
+
+
+def _moment(entry: Entry, attempts: Sequence[_Measured], damage: StorageError | None) -> _Moment:
+    as_of = entry.key.as_of
+    moment = _Moment(Points(as_of), entry.accepted, damage=damage)
+    for run in attempts:
+        # Two rules may store the same metric; if either flagged it, it is flagged.
+        for metric in sorted(run.metrics, key=lambda metric: not metric.anomalous):
+            moment.points.add(metric, Point(metric.value, as_of, bool(metric.anomalous), entry.accepted, metric.band))
+    for run in attempts[:1]:
+        counts = (metric for metric in run.metrics if metric.name == "Dataset.*.RowCount" and metric.filter is None)
+        moment.groups = [count.group for count in counts if count.group and count.value > 0]
+        moment.groups += [] if entry.accepted else run.missing_groups
+    return moment

@@ -2,7 +2,8 @@
 
 runs/DATASET/KEY.json           one run; never changed
 runs/DATASET/KEY.excluded       empty: the run stays out of baselines
-runs/DATASET/KEY.rerun          empty: a later run with this id was begun, so look the id up
+runs/DATASET/KEY.accepted       empty: its levels and groups are the new normal
+runs/DATASET/KEY.rerun          empty: another attempt with this id may count instead, so look the id up
 ids/DATASET/ID-KEY              empty: finds a run id's files without listing every run
 outbox/DATASET/KEY.TARGET.*     what is still owed to a target
 delivered/DATASET/KEY.TARGET    empty: the target has the run

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dqlib import storage
 from dqlib.errors import StorageError
-from dqlib.repository.layout import Folders, Key, starting_with
+from dqlib.repository.layout import Folders, Key, stamp, starting_with
 
 LEASE = timedelta(minutes=5)  # a holder renews it for as long as it lives
 
@@ -130,6 +130,11 @@ class Outbox:
 
     def delivered(self) -> list[tuple[Key, str]]:
         return _pairs(storage.walk(self._folders.delivered))
+
+    def delivered_after(self, key: Key, target: str) -> list[Key]:
+        """The later attempts of the same time that the target has."""
+        pairs = _pairs(starting_with(self._folders.delivered, stamp(key.as_of)))
+        return [other for other, name in pairs if name == target and other.stored_on > key.stored_on]
 
     def delivery(self, key: Key, target: str) -> Delivery:
         return Delivery(self._folders, key, target)

@@ -18,17 +18,19 @@ class Pruned:
 
 
 def prune(runs: Runs, before: datetime | None, keep: int | None, dry_run: bool) -> Pruned:
-    current = [entry.key for entry in runs.all_current()]
+    stored = {entry.key for entry in runs.entries()}
+    current = [entry.key for entry in runs.all_current() if entry.key in stored]
     beyond_count = current if keep is None else current[: max(len(current) - keep, 0)]
     due = {key.run: key for key in beyond_count if before is None or key.as_of < before}
-    stored = {entry.key for entry in runs.entries()}
     undelivered = {key.run for key, _ in runs.outbox.owed() if key in stored} & due.keys()
     for run in undelivered:
         del due[run]
 
+    latest = {key.run: key.stored_on for key in sorted(stored, key=lambda key: key.stored_on)}
+
     def doomed(key: Key) -> bool:
         if key.run in due:
-            return key.stored_on <= due[key.run].stored_on  # a rerun since the listing stays
+            return key.stored_on <= latest[key.run]  # a rerun since the listing stays
         return key not in stored and key.stored_on < datetime.now(UTC) - _WRITER_IS_GONE
 
     if not dry_run:

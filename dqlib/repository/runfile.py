@@ -11,7 +11,7 @@ from dqlib import storage
 from dqlib.errors import StorageError
 from dqlib.results import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PARALLEL_READS = 16
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -41,9 +41,14 @@ def load(location: str, shape: type[Shape]) -> Shape:
                 f"{location} has format version {fields['FormatVersion']}, and this dqlib reads up to"
                 f" {FORMAT_VERSION}: upgrade dqlib"
             )
-        return shape.model_validate(fields)
+        run = shape.model_validate(fields)
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise DamagedRunError(f"{location} is damaged and was left out: restore or delete it") from None
+        raise DamagedRunError(f"{location} is damaged: restore or delete it") from None
+    if fields["FormatVersion"] == 1 and isinstance(run, Result):
+        from dqlib.repository.migrations import add_series_and_limits
+
+        add_series_and_limits(run)
+    return run
 
 
 def load_many(locations: list[str], shape: type[Shape]) -> list[Shape | StorageError]:

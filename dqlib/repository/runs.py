@@ -1,6 +1,6 @@
 """One dataset's run files: adding to them, and telling the current ones from the superseded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
@@ -9,7 +9,7 @@ from dqlib import storage
 from dqlib.repository import runfile
 from dqlib.repository.layout import Folders, Key, digest, stamp, starting_with
 from dqlib.repository.outbox import Outbox
-from dqlib.results import Result
+from dqlib.results import Record, Result
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,16 @@ class Entry:
     key: Key
     excluded: bool
     rerun: bool
+    accepted: bool
+
+
+class _Ending(Record):
+    errors: list[str] = []
 
 
 class Runs:
     def __init__(self, root: str, dataset: str) -> None:
+        self.root, self.dataset = root, dataset
         self.folders = Folders(root, dataset)
         self.outbox = Outbox(self.folders)
 
@@ -31,16 +37,16 @@ class Runs:
         after = [attempt.stored_on + timedelta(microseconds=1) for attempt in self._attempts(run)]
         key = Key(result.as_of, max([datetime.now(UTC), *after]), run)
         storage.write(self.folders.id_entry(key), b"")
-        self._mark_reruns(key)
+        self._mark_reruns(key, is_complete=not result.errors)
         for target in owed_to:
             self.outbox.owe(key, target)
         storage.write(self.folders.run(key), runfile.encode(result, key.stored_on))
         return key
 
-    def _mark_reruns(self, key: Key) -> None:
+    def _mark_reruns(self, key: Key, is_complete: bool) -> None:
         # Listed after our own entry is written, so that of two simultaneous attempts at least one sees the other.
         attempts = self._attempts(key.run)
-        if any(other.stored_on > key.stored_on for other in attempts):
+        if any(other.stored_on > key.stored_on for other in attempts) or (attempts[1:] and not is_complete):
             storage.write(self.folders.run(key, "rerun"), b"")
         for earlier in (other for other in attempts if other.stored_on < key.stored_on):
             storage.write(self.folders.run(earlier, "rerun"), b"")
@@ -56,8 +62,19 @@ class Runs:
         return storage.stat(self.folders.run(key)) is not None
 
     def current(self, run: str) -> Key | None:
-        """The latest attempt that was stored, by the digest of its run id."""
-        return next(filter(self.exists, self._attempts(run)), None)
+        """The attempt that counts, by the digest of its run id."""
+        stored = list(filter(self.exists, self._attempts(run)))
+        return self._counting(stored) if stored else None
+
+    def _counting(self, attempts: Sequence[Key]) -> Key:
+        """Of attempts, latest first, the latest complete one, or else the latest."""
+        return next(filter(self._is_complete, attempts), attempts[0]) if attempts[1:] else attempts[0]
+
+    def _is_complete(self, key: Key) -> bool:
+        try:
+            return not runfile.load(self.folders.run(key), _Ending).errors
+        except (runfile.DamagedRunError, runfile.NewerFormatError):
+            return True  # it stays in sight, so that its reader says what is wrong
 
     def entries(self, until: datetime | None = None, page_size: int = 1000) -> Iterator[Entry]:
         """Every attempt, newest first, listed as far as the caller reads."""
@@ -65,12 +82,15 @@ class Runs:
         for stem, siblings in groupby(files, lambda file: file.name.partition(".")[0]):
             suffixes = {file.name.partition(".")[2] for file in siblings}
             if "json" in suffixes and (key := Key.within(stem)) and str(key) == stem:
-                yield Entry(key, "excluded" in suffixes, "rerun" in suffixes)
+                yield Entry(key, "excluded" in suffixes, "rerun" in suffixes, "accepted" in suffixes)
 
     def all_current(self) -> list[Entry]:
-        """The latest attempt of each run id, oldest run first."""
-        latest = {entry.key.run: entry for entry in sorted(self.entries(), key=lambda entry: entry.key.stored_on)}
-        return sorted(latest.values(), key=lambda entry: (entry.key.as_of, entry.key.stored_on))
+        """The attempt that counts of each run id, oldest run first."""
+        by_run: dict[str, dict[Key, Entry]] = {}
+        for entry in sorted(self.entries(), key=lambda entry: entry.key.stored_on, reverse=True):
+            by_run.setdefault(entry.key.run, {})[entry.key] = entry
+        current = (attempts[self._counting(list(attempts))] for attempts in by_run.values())
+        return sorted(current, key=lambda entry: (entry.key.as_of, entry.key.stored_on))
 
     def never_sent(self, target: str) -> list[Key]:
         """The current runs that the target neither has nor is owed, oldest first."""

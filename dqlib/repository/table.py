@@ -12,6 +12,7 @@ COLUMNS += ["metric", "value", "filter", "definition", "group", "anomalous", "ta
 
 class StoredResult(Result):
     excluded: bool = False
+    accepted: bool = False
 
 
 def _json(mapping: Any) -> str | None:

@@ -12,7 +12,6 @@ from dqlib.rules.definition import Check, Observation, Subject, rule_type, signi
 from dqlib.rules.measures import Measured, Query
 from dqlib.sql.build import Expr, named, select
 from dqlib.sql.schema import Column, Family
-from dqlib.sql.user.normal_form import normal_form
 from dqlib.sql.user.types import FLOAT, Type
 
 _NO_NUMBER = "with a condition, the query must give one row with one number"
@@ -52,7 +51,7 @@ def _one_number(subject: Subject, query: exp.Query, columns: Sequence[tuple[str,
                 raise RuleError(_NO_NUMBER)
         return Observation({"Dataset.*.CustomSQL": figure}, subject.rule.condition)
 
-    return Check(observe, definition=normal_form(subject.name))
+    return Check(observe)
 
 
 def _key_pair(subject: Subject, name: str, kind: Type) -> tuple[Expr, Expr]:
@@ -86,4 +85,4 @@ def _good_rows(subject: Subject, query: exp.Query, columns: Sequence[tuple[str, 
             raise RuleError("the table has no rows")
         return check.observe(measured)
 
-    return Check(observe, check.row_test, normal_form(subject.name))
+    return Check(observe, check.row_test)

@@ -51,7 +51,6 @@ class RowTest:
 class Check:
     observe: Callable[[Measured], Observation]
     row_test: Callable[[], RowTest] | None = None  # built only if rows are asked for
-    definition: str | None = None  # see Metric.definition
 
 
 class Context:
@@ -177,7 +176,6 @@ class Subject:
         *,
         condition: Condition | None = None,
         lookups: tuple[Lookup, ...] = (),
-        definition: str | None = None,
     ) -> Check:
         """The check that enough rows pass a test: all of them, unless a condition or a threshold says otherwise."""
         fails = negated(is_true(passes))
@@ -192,7 +190,7 @@ class Subject:
                 f"{of_rows(measured[failed], measured[rows])} {complaint}",
             )
 
-        return Check(observe, lambda: self.row_test(fails, lookups), definition)
+        return Check(observe, lambda: self.row_test(fails, lookups))
 
 
 def of_rows(part: int, whole: int) -> str:

@@ -68,10 +68,7 @@ def _file_rule(name: str) -> Callable[[Callable[[Subject], Observation]], None]:
 
         @rule_type(name, needs_rows=False, per_group=False)
         def build(subject: Subject) -> Check:
-            definition = " ".join(
-                [*subject.rule.parameters, str(subject.rule.condition or "") * (name != "FileUniqueness")]
-            )
-            return Check(lambda measured: look(subject), definition=definition.strip() or None)
+            return Check(lambda measured: look(subject))
 
     return register
 

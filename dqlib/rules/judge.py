@@ -1,45 +1,27 @@
 """Turns measured values into verdicts. This is the only place where a rule passes or fails."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from decimal import Decimal
 
 from dqlib import display
-from dqlib.dqdl import Condition, Rule, arithmetic
-from dqlib.dqdl.operands import Keyword, Kind, Number
-from dqlib.dqdl.signatures import SIGNATURES
+from dqlib.dqdl import arithmetic
 from dqlib.errors import RuleError
 from dqlib.history import History, SeriesKey, series_key
-from dqlib.results import AnalyzerResult, Band, Group, Metric, Outcome, Verdict
+from dqlib.results import AnalyzerResult, Band, Group, Limits, Metric, Outcome, Verdict
 from dqlib.rules.bound import Bound, BoundComposite, BoundRule
 from dqlib.rules.definition import EQUALS_ONE, Figure, Observation, of_rows
+from dqlib.rules.limits import exact_numbers, limits_of, numbers_of, plain
 from dqlib.rules.measures import Aggregate, Measured
-from dqlib.sql.user.normal_form import normal_form
+from dqlib.rules.series import BOUNDS, point_of, statistic_of
 
 # A rule's outcome is that of its weightiest operand, or group.
 ALL_MUST_PASS = (Outcome.FAIL, Outcome.ERROR, Outcome.SKIPPED, Outcome.PASS)
 _ONE_MUST_PASS = (Outcome.PASS, Outcome.ERROR, Outcome.SKIPPED, Outcome.FAIL)
-_INDEPENDENT_OF_CONDITION = ("Minimum", "Maximum", "MinimumLength", "MaximumLength")
 
 
 class _NoRowInScope(Exception):
     pass
-
-
-def _plain(value: Figure) -> int | float:
-    """For JSON: whole numbers stay exact."""
-    if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < 2**53 else value
-    return int(value) if value == int(value) else float(value)
-
-
-def _limits(condition: Condition | None) -> list[Decimal]:
-    """Of a condition that does not look at earlier runs."""
-    if condition is None or condition.kind is not Kind.NUMBER:
-        return []
-    numbers = (operand for operand in condition.operands if not isinstance(operand, Keyword))
-    return [o.value if isinstance(o, Number) else arithmetic.as_decimal(arithmetic.number_of(o)) for o in numbers]
 
 
 def _outside(value: float, band: Band) -> str:
@@ -49,14 +31,28 @@ def _outside(value: float, band: Band) -> str:
     return "{}, expected about {} ({} to {})".format(*map(display.written, (shown, middle, low, high)))
 
 
-def _statistic(metric: str) -> str:
-    return metric.rpartition(".")[2]
+def _side_by_side(operands: list[Verdict]) -> dict[str, int | float]:
+    """Where two operands have different values under one name, the later name gets its operand's number."""
+    figures: dict[str, int | float] = {}
+    for number, verdict in enumerate(operands, 1):
+        for name, value in verdict.evaluated_metrics.items():
+            figures[name if figures.get(name, value) == value else f"{name} ({number})"] = value
+    return figures
 
 
-def with_tags(definition: str | None, rule: Rule) -> str | None:
-    """A tag such as ignoreCase or uriRegex changes what is measured, so it is part of the series' definition."""
-    tags = [f'with {name} = "{rule.tag(name)}"' for name in SIGNATURES[rule.type].tags if rule.tag(name)]
-    return " ".join(filter(None, [definition, *tags])) or None
+class Metrics:
+    """The points that a run stores: one for each series, however many rules measure it."""
+
+    def __init__(self) -> None:
+        self.points: list[Metric] = []
+        self._places: dict[SeriesKey, int] = {}
+
+    def note(self, point: Metric) -> int:
+        """Gives its place among the points."""
+        place = self._places.setdefault(series_key(point), len(self.points))
+        if place == len(self.points):
+            self.points.append(point)
+        return place
 
 
 @dataclass
@@ -66,8 +62,8 @@ class Judge:
     measured: Measured
     history: History
     as_of: datetime
+    metrics: Metrics
     group: Group | None = None
-    metrics: dict[SeriesKey, Metric] = field(default_factory=dict)
 
     def verdict(self, bound: Bound) -> Verdict:
         if isinstance(bound, BoundComposite):
@@ -75,6 +71,7 @@ class Judge:
         verdict = Verdict(result=Outcome.PASS)
         try:
             observation, points = self._observe(bound)
+            verdict.series = list(map(self.metrics.note, points.values())) or None
             verdict.evaluated_metrics = {name: point.value for name, point in points.items()}
             verdict.evaluated_rows, verdict.failed_rows = observation.rows, observation.failed_rows
             if bound.rule.type == "DetectAnomalies":
@@ -91,16 +88,13 @@ class Judge:
         result = AnalyzerResult(name=name, description=analyzer.rule.text(), group=self.group)
         try:
             observation, points = self._observe(analyzer)
+            for point in points.values():
+                self.metrics.note(point)
             result.evaluated_metrics = {name: point.value for name, point in points.items()}
             result.evaluated_distributions = observation.distribution
         except (_NoRowInScope, RuleError) as reason:
             result.evaluation_message = str(reason)
         return result
-
-    def note(self, point: Metric) -> Metric:
-        """Two columns whose names differ only in case share a series, but each rule keeps its own value."""
-        noted = self.metrics.setdefault(series_key(point), point)
-        return noted if noted.value == point.value else point
 
     def _observe(self, bound: BoundRule) -> tuple[Observation, dict[str, Metric]]:
         if isinstance(bound.check, RuleError):
@@ -112,21 +106,18 @@ class Judge:
             raise RuleError("the table has no rows")
         observation = bound.check.observe(self.measured)
         finite = {name: value for name, value in observation.metrics.items() if math.isfinite(value)}
-        return observation, {name: self.note(self._point(bound, name, value)) for name, value in finite.items()}
+        return observation, {name: self._point(bound, name, value) for name, value in finite.items()}
 
     def _point(self, bound: BoundRule, name: str, value: Figure = 0) -> Metric:
-        assert not isinstance(bound.check, RuleError)
-        is_plain = _statistic(name) in _INDEPENDENT_OF_CONDITION
-        return Metric(
-            name=name,
-            value=_plain(value),
-            filter=bound.rule.where and normal_form(bound.rule.where),
-            definition=None if is_plain else with_tags(bound.check.definition, bound.rule),
-            group=self.group if bound.subject.by else None,
-        )
+        point = point_of(bound.rule, name, plain(value))
+        point.group = self.group if bound.subject.by else None
+        point.case_sensitive = any(map(bound.subject.table.has_namesake, bound.subject.columns)) or None
+        return point
 
     def _judge_condition(self, verdict: Verdict, bound: BoundRule, observation: Observation) -> None:
         reasons = [observation.detail] if observation.veto else []
+        numbers = numbers_of(bound.rule.condition, bound.rule.threshold)
+        verdict.limits = limits_of(observation.condition, numbers)
         if not observation.veto and (condition := observation.condition):
             name, value = next(iter(observation.metrics.items()))
 
@@ -137,14 +128,15 @@ class Judge:
             if condition.uses_history:
                 part = "threshold" if condition is bound.rule.threshold else "condition"
                 verdict.evaluated_rule = replace(bound.rule, **{part: resolved}).text()  # type: ignore[arg-type]
+                verdict.limits = limits_of(resolved, [*numbers, *numbers_of(resolved)])
             if not is_met:
-                shown = display.beside(compared, _limits(resolved))
+                shown = display.beside(compared, exact_numbers(resolved))
                 expected = "1" if condition is EQUALS_ONE else resolved
-                reasons = [f"{_statistic(name)} is {shown}, expected {expected}", observation.detail]
+                reasons = [f"{statistic_of(name)} is {shown}, expected {expected}", observation.detail]
                 bounds = [
-                    f"{_statistic(other)} is {display.beside(figure, _limits(bound.rule.condition))}"
+                    f"{statistic_of(other)} is {display.beside(figure, exact_numbers(bound.rule.condition))}"
                     for other, figure in list(observation.metrics.items())[1:]
-                    if _statistic(other) in _INDEPENDENT_OF_CONDITION
+                    if statistic_of(other) in BOUNDS
                 ]
                 reasons.append(", ".join(bounds))
         if reasons:
@@ -157,12 +149,13 @@ class Judge:
             raise RuleError("there is no finite value to watch")
         reasons, is_too_new = [], False
         for name, point in points.items():
-            band = anomaly.expect(self.history.points(point, anomaly.LOOKBACK), self.as_of)
+            band = anomaly.expect(self.history.points(point, anomaly.LOOKBACK, needed=1), self.as_of)
             if band is None:
                 is_too_new = True
             elif not band.lower_limit <= point.value <= band.upper_limit:
-                point.anomalous, verdict.band = True, band
-                reasons.append(f"{_statistic(name)} is {_outside(point.value, band)}")
+                stored = self.metrics.points[self.metrics.note(point)]
+                stored.anomalous, stored.band, verdict.band = True, band, band
+                reasons.append(f"{statistic_of(name)} is {_outside(point.value, band)}")
             verdict.band = verdict.band or band
         if reasons:
             verdict.result, verdict.evaluation_message = Outcome.FAIL, "; ".join(reasons)
@@ -175,10 +168,10 @@ class Judge:
         order = ALL_MUST_PASS if bound.rule.operator == "AND" else _ONE_MUST_PASS
         combined = Verdict(
             result=next(outcome for outcome in order if outcome in outcomes),
-            evaluated_metrics={
-                name: value for verdict in verdicts for name, value in verdict.evaluated_metrics.items()
-            },
+            evaluated_metrics=_side_by_side(verdicts),
+            limits=Limits(numbers=[number for v in verdicts if v.limits for number in v.limits.numbers]),
         )
+        combined.band = next((v.band for v in verdicts if v.band and v.result is Outcome.FAIL), None)
         reasons = [
             verdict.evaluation_message
             if isinstance(operand, BoundComposite)

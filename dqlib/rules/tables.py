@@ -51,7 +51,6 @@ def _share_with_partner(
         f"there is no matching row in {reference.alias}",
         condition=subject.rule.condition,
         lookups=(lookup,),
-        definition=folded(" ".join(subject.rule.parameters)),
     )
 
 
@@ -171,4 +170,4 @@ def aggregate_match(subject: Subject) -> Check:
             raise RuleError(f"the ratio of {' to '.join(both)} is undefined") from None
         return Observation({metric: ratio}, subject.rule.condition, detail=" against ".join(both) if is_shown else "")
 
-    return Check(observe, definition=folded(" ".join(subject.rule.parameters)))
+    return Check(observe)

@@ -36,5 +36,4 @@ def column_data_type(subject: Subject) -> Check:
         f"Column.{subject.name}.ColumnDataType.Compliance",
         passes(converted),
         f"the value {verb} of type {condition.operands[0]}",
-        definition=str(condition),
     )

@@ -148,7 +148,6 @@ def _compliance(subject: Subject, statistic: str, passes: Expr, what: str) -> Ch
         f"Column.{subject.name}.{statistic}.Compliance",
         passes,
         f"{what} does not meet the condition",
-        definition=str(subject.condition),
     )
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
     from dqlib.sources.census import Watch
+    from dqlib.sources.partitions import PartitionFilter
     from dqlib.sql.dialects import Dialect
 
 # A column by its position, or one of a text source's two extra ones (see Table).
@@ -69,6 +70,7 @@ class Source:
     row_count: int | None = None  # if it is known without reading
     duckdb_files: Sequence[str] = ()  # its files, if DuckDB's own Parquet reader sees the same table in them
     note: str | None = None  # what was found out about the file, if it is not the usual
+    filter: PartitionFilter | None = None
 
     @property
     def home(self) -> Home | None:

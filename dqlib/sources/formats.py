@@ -7,7 +7,7 @@ from contextlib import suppress
 from dqlib import storage
 from dqlib.errors import SourceError, StorageError
 from dqlib.sources.base import Source
-from dqlib.sources.partitions import Partitioned
+from dqlib.sources.partitions import Partitioned, PartitionFilter
 from dqlib.sources.settings import SourceSettings
 from dqlib.sources.text import chunks, extension_of
 
@@ -23,6 +23,15 @@ def open_files(
     found: Partitioned, file_format: str, settings: SourceSettings, renamed: Mapping[str, str] | None = None
 ) -> Source:
     settings.require_fit(file_format)
+    source = _opened(found, file_format, settings, renamed)
+    if settings.filter:
+        source.filter = PartitionFilter(settings, found.name, found.keys, found.values)
+    return source
+
+
+def _opened(
+    found: Partitioned, file_format: str, settings: SourceSettings, renamed: Mapping[str, str] | None
+) -> Source:
     if file_format == "csv":
         from dqlib.sources.delimited import DelimitedSource
 

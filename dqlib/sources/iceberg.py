@@ -18,7 +18,7 @@ from dqlib.sources.base import Source, Wanted
 from dqlib.sources.columnar import retyped
 from dqlib.sources.layout import Layout
 from dqlib.sources.nanos import has_nanos
-from dqlib.sources.partitions import meeting
+from dqlib.sources.partitions import PartitionFilter, meeting
 from dqlib.sources.settings import SourceSettings
 from dqlib.sql.schema import folded
 from dqlib.storage import File
@@ -112,10 +112,13 @@ def open_iceberg(name: str, metadata_location: str, settings: SourceSettings) ->
             raise SourceError(f"{name} has equality deletes, and is then read whole, without `filter` or `types`")
         return SparkIcebergSource(name, columns, metadata_location=metadata_location)
 
+    partition_filter = None
     if settings.filter and tasks:
         values = [dict(_partition(table, task.file)) for task in tasks]
         keys = [key for key in values[0] if all(key in of_file for of_file in values)]  # the layout may have changed
-        tasks = [tasks[number] for number in meeting(settings, name, keys, values)]
+        kept = meeting(settings, name, keys, values)
+        partition_filter = PartitionFilter(settings, name, keys, [values[number] for number in kept])
+        tasks = [tasks[number] for number in kept]
     snapshot = table.current_snapshot()
     written = datetime.fromtimestamp(snapshot.timestamp_ms / 1000 if snapshot else 0, UTC)
     files = [
@@ -128,7 +131,16 @@ def open_iceberg(name: str, metadata_location: str, settings: SourceSettings) ->
     metadata = table.metadata.model_copy(update={"snapshots": [], "snapshot_log": [], "metadata_log": []})
     columns, layout = retyped(name, columns, schema.types, {}, settings)
     parts = [IcebergPart(metadata, task, file.size, layout) for task, file in zip(tasks, files, strict=True)]
-    return IcebergSource(name, columns, files, is_cheap_to_reread=True, note=note, data_files=parts, layout=layout)
+    return IcebergSource(
+        name,
+        columns,
+        files,
+        is_cheap_to_reread=True,
+        note=note,
+        filter=partition_filter,
+        data_files=parts,
+        layout=layout,
+    )
 
 
 def _partition(table: Any, data_file: Any) -> Iterator[tuple[str, str | None]]:

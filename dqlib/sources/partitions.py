@@ -31,6 +31,28 @@ class Partitioned:
     by_position: bool = False  # a catalog says to ignore the names in its Parquet or ORC files
 
 
+@dataclass(frozen=True)
+class PartitionFilter:
+    """A source's filter, and the partitions that met it."""
+
+    settings: SourceSettings
+    name: str
+    keys: Sequence[str]
+    values: Sequence[PartitionValues]
+
+    def admitted(self, groups: Sequence[dict[str, str | None]]) -> list[dict[str, str | None]]:
+        """The groups that the filter would let in, beside some partition's values for the other keys."""
+        grouped = set(map(folded, self.keys)) & set(map(folded, groups[0]))
+        if not grouped:
+            return list(groups)
+        others = {tuple((key, text) for key, text in own.items() if key not in grouped) for own in self.values} or {()}
+        labels = [{folded(name): label for name, label in group.items()} for group in groups]
+        tried = [own | dict(other) for own in labels for other in others]
+        met = meeting(self.settings, self.name, self.keys, [*tried, *self.values])  # these help to tell the spelling
+        admitted = {position // len(others) for position in met}
+        return [group for number, group in enumerate(groups) if number in admitted]
+
+
 def partition_value(text: str) -> str | None:
     return None if text in (_NULL, "") else text
 

@@ -1,7 +1,8 @@
 """Tables and their columns. Engines see only generated names, so no name of a user's can trip them."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
@@ -142,6 +143,19 @@ class Table:
     @cached_property
     def by_name(self) -> dict[str, list[Column]]:
         return _by_name(self.columns)
+
+    def has_namesake(self, column: Column) -> bool:
+        """Whether another column or field is spelled alike but for letter case."""
+        return self._namesakes[folded(column.full_name)] > 1
+
+    @cached_property
+    def _namesakes(self) -> Counter[str]:
+        def names(columns: Sequence[Column], prefix: str) -> Iterator[str]:
+            for column in columns:
+                yield folded(prefix + column.name)
+                yield from names(column.fields, f"{prefix}{column.name}.")
+
+        return Counter(names(self.columns, ""))
 
     def column(self, name: str) -> Column:
         """The column or struct field that a rule means, whatever its letter case or surrounding spaces."""

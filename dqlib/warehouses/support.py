@@ -1,5 +1,7 @@
 """The docs' table of what each warehouse can evaluate: python -m dqlib.warehouses.support"""
 
+from datetime import UTC, datetime
+
 from dqlib.dqdl import parse_rules
 from dqlib.dqdl.signatures import SIGNATURES
 from dqlib.errors import RuleError
@@ -23,7 +25,7 @@ _SPECIAL = {
 
 def _supports(dialect: Dialect, rule: str) -> bool:
     sources = {alias: Source(alias, _COLUMNS) for alias in ("primary", "reference", "customers")}
-    [leaf] = Evaluation(parse_rules(rule), sources, dialect, Options()).leaves
+    [leaf] = Evaluation(parse_rules(rule), sources, dialect, Options(datetime.now(UTC))).leaves
     if isinstance(leaf.check, RuleError) and "not supported on this engine" not in str(leaf.check):
         raise leaf.check
     return not isinstance(leaf.check, RuleError)

@@ -7,7 +7,7 @@ band is also asked whether it would have caught the same value less 30%. The pub
 
 import argparse
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -69,13 +69,13 @@ def seeded(shape: Shape, seed: int, runs: int) -> Series:
     return series
 
 
-def replay(series: Series) -> Iterator[tuple[bool, bool]]:
+def replay(series: Series, accepted: Collection[int] = ()) -> Iterator[tuple[bool, bool]]:
     """For each run: whether it was flagged, and whether it would have been with 30% less."""
     points: list[Point] = []
     for moment, value in series:
         band = expect(points, moment)
         alarm, caught = (bool(band and not band.lower_limit <= x <= band.upper_limit) for x in (value, value * 0.7))
-        points.append(Point(value, moment, alarm))
+        points.append(Point(value, moment, alarm, len(points) in accepted, band if alarm else None))
         yield alarm, caught
 
 

@@ -3,7 +3,8 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from dqlib.results import Metric, Outcome, Result, RuleResult
+from dqlib.job.run import Run
+from dqlib.results import Limits, Metric, Outcome, Result, RuleResult
 
 
 def made_up_runs(name: str, days: int, rules: int, chance: random.Random) -> list[Result]:
@@ -13,8 +14,7 @@ def made_up_runs(name: str, days: int, rules: int, chance: random.Random) -> lis
 
 
 def _run(name: str, moment: datetime, rules: int, chance: random.Random) -> Result:
-    result = Result.begin(name, "duckdb", as_of=moment)
-    result.row_count = chance.randrange(10**6)
+    result = Run.begin(as_of=moment).result(name, "duckdb").amended(row_count=chance.randrange(10**6))
     for number in range(rules):
         metric = Metric(name=f"Column.c{number}.Mean", value=chance.gauss(100, 10))
         result.metrics.append(metric)
@@ -25,6 +25,8 @@ def _run(name: str, moment: datetime, rules: int, chance: random.Random) -> Resu
                 columns=[f"c{number}"],
                 result=Outcome.PASS if metric.value > 80 else Outcome.FAIL,
                 evaluated_metrics={metric.name: metric.value},
+                limits=Limits(lower=80, numbers=[80]),
+                series=[number],
             )
         )
     return result

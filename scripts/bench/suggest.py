@@ -10,6 +10,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from dqlib.engines.duckdb import DuckDBEngine
 from dqlib.evaluation import Evaluation, Options
 from dqlib.profiling.profiler import Profiler
 from dqlib.profiling.suggestions import suggest
-from dqlib.results import Result
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
 from dqlib.spark.jars import jvm
@@ -91,11 +91,10 @@ def by_dqlib(sample: Path) -> Checker:
         ruleset = parse(suggest(Profiler(engine, open_source(SourceSettings(path=str(sample))), "sample")))
 
     def check(path: Path) -> Verdicts:
-        result = Result.begin("bench", "duckdb")
         with DuckDBEngine() as engine:
             sources = {"primary": open_source(SourceSettings(path=str(path)))}
-            Evaluation(ruleset, sources, engine.dialect, Options()).run(engine, result)
-        return [(rule.description, rule.columns, rule.failed) for rule in result.rule_results]
+            found = Evaluation(ruleset, sources, engine.dialect, Options(datetime.now(UTC))).run(engine)
+        return [(rule.description, rule.columns, rule.failed) for rule in found["rule_results"]]
 
     return check
 
