@@ -114,7 +114,8 @@ def _separator(location: str, lines: list[str], settings: SourceSettings, has_he
         width, splits = len(models[sign].cells), [len(row.cells) > 1 for row in tables[sign][1:]]
         agrees = most(len(row.cells) == width for row in tables[sign][1:])
         if not has_header:
-            return width == len(settings.columns or ()), agrees
+            is_widest = width == max(len(model.cells) for model in models.values())
+            return (-abs(width - len(settings.columns)), agrees) if settings.columns else (agrees or is_widest,)
         tight = sum(not cell.startswith(" ") for cell in models[sign].cells)  # unlike the comma in "Size, cm"
         return all(splits[:1]) and most(splits), -models[sign].start, agrees, tight
 

@@ -151,3 +151,9 @@ def test_the_order_of_files_changes_no_name_or_place(read, write):
     for folder, texts in {"one": ["ID\n1\n", "n,id\n2,2\n"], "two": ["n,id\n2,2\n", "ID\n1\n"]}.items():
         paths = [write(f"{folder}/{number}.csv", text) for number, text in enumerate(texts)]
         assert list(read(paths[0].parent)[0]) == ["n", "id"]
+
+
+@pytest.mark.parametrize("keys", [{"columns": "a,b,c,d"}, {"header": "false"}])
+def test_without_a_header_ragged_rows_keep_their_separator(check, write, keys):
+    path = write("a.csv", "1;a, b;2;3\n1;a, b;2;3;x\n1;a, b;2;3\n1;a, b;2\n")
+    assert shape_of(check, path, **keys) == (4, 4, 2)
