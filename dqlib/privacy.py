@@ -13,7 +13,8 @@ _PRIVATE_NAME = re.compile(
         [
             # These count only at the end: "account" and "account no", but not "account age".
             rf"\b(?:sin|tin|pin|pan|tel|fax|cell|card|acct|account|a c|routing|bban|bsb)(?: {_NUMBER}| {_FORM})*$",
-            r"\b(?:nino|itin|cvv|cvc|ccn|mrn|npi|imei|imsi|msisdn|aadhaa?r|cpf|sort code)\b|^(?:cc|acc)$",
+            r"\b(?:nino|itin|cvv|cvc|ccn|mrn|npi|imei|imsi|msisdn|aadhaa?r|cpf|sort code)\b|^(?:cc|acc|aba|ein|nhs)$",
+            r"\b(?:cardholder|contact|policy|insurance|nhs|aba|ein) (?:no|nr|num|number)$|routing transit",
             # These also count without separators, as in CARDNUMBER and homephone.
             rf"(?:(?<!dis)card|acct|account|routing|\b(?:cc|acc|pan|tel|pin|cell)) ?{_NUMBER}\b",
             r"(?:credit|debit|bank)(?:card|account|acct)|(?:iban|ssn)\b|\b(?:tax|taxpayer|national) ?id\b",

@@ -27,7 +27,7 @@ def leaks(text, numbers):
 
 PRIVATE = """card_number, cardNo, CARDNUMBER, credit_card, cc_num, PAN, customerPan, pan_masked, Account #, acct_id,
     A/C No., accountnumber, bank_account, IBAN, iban_payer, ssn, SSN_last4, phone, Phone 2, homephone, mobile, tax_id,
-    payment.card.number"""
+    payment.card.number, cardholder_number, ContactNumber, routing_transit, aba, EIN, nhs_number, policy_no"""
 ORDINARY = """amount, id, order_no, account_balance, card_count, number_of_phones, phone_calls, accounts, japan, span,
     discard_no, automobile, licence_fee, engine_cc, cost_per_account, Row #"""
 

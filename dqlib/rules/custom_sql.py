@@ -14,6 +14,7 @@ from dqlib.sql.build import Expr, named, select
 from dqlib.sql.schema import Column, Family
 from dqlib.sql.user.normal_form import normal_form
 from dqlib.sql.user.types import FLOAT, Type
+from dqlib.sql.values import WIDE_DECIMAL
 
 _NO_NUMBER = "with a condition, the query must give one row with one number"
 
@@ -38,6 +39,8 @@ def _one_number(subject: Subject, query: exp.Query, columns: Sequence[tuple[str,
     number: Expr = exp.column(name, quoted=True)
     if kind == FLOAT:  # a warehouse would send fewer digits
         number = subject.dialect.cast(number, "double")
+    elif kind.is_file_text and kind.spelling.holds is Family.FLOAT:
+        number = subject.values.convert(number, WIDE_DECIMAL, kind.spelling)
     rows = subject.ask(Query(select([number], query.copy()).limit(2)))
 
     def observe(measured: Measured) -> Observation:

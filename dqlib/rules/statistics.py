@@ -16,7 +16,7 @@ from dqlib.rounding import exact
 from dqlib.rules.definition import Check, Figure, Observation, Subject, of_rows, rule_type, significant
 from dqlib.rules.measures import Aggregate, Measured
 from dqlib.sql.build import Expr, all_of, is_null, is_present, only_if, sql, try_cast
-from dqlib.sql.schema import Column, Family, Table
+from dqlib.sql.schema import Column, Family, Spelling, Table
 from dqlib.sql.values import WIDE_SCALE, number_literal, places
 
 _DOUBLE_DIGITS = 15
@@ -71,6 +71,11 @@ class Numbers:
                 where = f'{of_rows(count, count + measured[numbers])} with a value, "{name}"'
                 if self.column.family is not Family.TEXT:
                     raise RuleError(f'{where} is NaN; leave those out with where "not isnan(`{name}`)"')
+                if count > measured[numbers] * 9:  # without them, nearly nothing would be checked
+                    advice = Spelling().advice_on(Family.FLOAT, f"`{name}`")
+                    raise RuleError(
+                        f"{where} is not a number; with CustomSql, {advice}, or name a marker in `null_value`"
+                    )
                 raise RuleError(
                     f"{where} is not a number; name the marker in the source's `null_value`, "
                     f'or leave those out with where "try_cast(`{name}` as decimal(38,9)) is not null"'

@@ -40,6 +40,7 @@ class Layout:
     row: RowShape  # of a sound row
     header: RowShape | None = None
     is_guess: bool = False  # `row` comes from the first rows
+    is_quote_stated: bool = False
 
     @property
     def width(self) -> int:
@@ -144,6 +145,11 @@ class DelimitedPart:
         lines = self._lines(text) if whole_rows and not self._quoting.occurs_in(text) else None
         fields = range(layout.width) if whole_rows and lines is None else fields
         table = self._arrow_table(text, fields, ragged)
+        may_hide_rows = (
+            layout.quote and layout.width > 1 and not layout.is_quote_stated and self._quoting.occurs_in(text)
+        )
+        if may_hide_rows and text.count(b"\n") > table.num_rows + len(ragged) + 2:
+            self._quoting.require_no_rows_inside(text, layout.width)
 
         may_have_empty_rows = layout.width > 1 and all(column.null_count for column in table.columns)
         has_surplus = any(table[str(field)].null_count < table.num_rows for field in layout.padding)

@@ -52,7 +52,8 @@ def inspect(location: str, head: bytes, settings: SourceSettings) -> Head | None
         header = tuple(name.strip() for name in rows.pop(0).cells)
     preamble = (codecs.BOM_UTF8 if head.startswith(codecs.BOM_UTF8) else b"") + "".join(lines[:end]).encode()
     signs, null_values = (delimiter, settings.quote, settings.escape), tuple(settings.null_value)
-    layout = Layout(*signs, is_spaced, len(preamble), settings.encoding, null_values, first)
+    is_stated = "quote" in settings.model_fields_set
+    layout = Layout(*signs, is_spaced, len(preamble), settings.encoding, null_values, first, is_quote_stated=is_stated)
     shapes = Counter(RowShape.of(row.cells) for row in rows)
     return Head(layout, header, preamble, end, shapes, any(row.end - row.start > 1 for row in rows))
 

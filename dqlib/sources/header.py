@@ -49,10 +49,13 @@ def header_position(rows: Sequence[Row]) -> int:
 
 def _ends_a_title(title: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
     filled = row.filled
+    is_set_apart = title[-1].end < row.start
+    if is_set_apart and len(title) == 1 and title[0].is_spaced and not row.is_spaced and _heads_figures(row, below):
+        return True  # a sentence, whose commas are no separators
     is_fuller = all(len(line.cells) < filled or line.filled * 2 <= filled for line in title)
     if not is_fuller or not most(len(later.cells) >= filled for later in below):
         return False
-    if title[-1].end < row.start:  # an empty line sets it apart
+    if is_set_apart:
         return bool(below) or all(line.filled == 1 for line in title)
     if _is_table(title) or not below:
         return False
@@ -62,8 +65,22 @@ def _ends_a_title(title: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
     else:  # it may have empty names, or rows that have gained fields
         is_half_full = rival.filled * 2 >= min(len(rival.cells), filled)
         may_be_header = is_half_full and (rival.filled > 1 or has_figures or not rival.cells[0])
-    columns = ((later.cells[place] for later in below if place < len(later.cells)) for place in range(filled))
-    return not may_be_header or (not has_figures and any(most(map(is_figure, cells)) for cells in columns))
+    return not may_be_header or _heads_figures(row, below)
+
+
+def _heads_figures(row: Row, below: Sequence[Row]) -> bool:
+    columns = ((later.cells[place] for later in below if place < len(later.cells)) for place in range(row.filled))
+    return bool(below) and not any(map(is_figure, row.cells)) and any(most(map(is_figure, cells)) for cells in columns)
+
+
+def _may_be_one_column(title: Sequence[Row], table: Sequence[Row]) -> bool:
+    """The title could be a column's first values, and the header one that has separators in it, or notes beside it."""
+    if any(line.filled > 1 for line in title):
+        return False
+    header, below = table[0], table[1:]
+    are_like_the_title = bool(below) and header.filled > 2 and most(row.filled == 1 for row in below)
+    is_a_value = any("@" in cell.strip()[1:] for cell in header.cells)
+    return are_like_the_title or (len(title) > 1 and is_a_value and not _heads_figures(header, below))
 
 
 def _is_table(title: Sequence[Row]) -> bool:
@@ -80,7 +97,7 @@ def require_header(location: str, title: Sequence[Row], table: Sequence[Row], se
             f"{location}: line {line} has a date or a decimal number, as data would; "
             f"set the source's `header` to false{skipping}, or `header` to true if that line holds the names"
         )
-    if title and (_is_table(title) or is_figure(table[0].cells[0])):
+    if title and (_is_table(title) or is_figure(table[0].cells[0]) or _may_be_one_column(title, table)):
         raise SourceError(
             f"{location}: the header could be line {title[0].end} or line {line}; "
             f"set the source's `skip` to the number of lines above it ({title[0].start} or {line - 1})"

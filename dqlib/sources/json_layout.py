@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # Spark's executors import this, and need no pydantic
 THE_OBJECTS = "."  # as `records`: the file's own objects, whatever lists they hold
 
 _HEAD_BYTES = 1 << 16
+_USUAL_WRAPPERS = ("data", "items", "results", "records", "rows", "value", "values", "hits", "entries", "content")
 
 
 class JsonLayout(NamedTuple):
@@ -56,7 +57,13 @@ def lists_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str
 
 
 def wrapped_list(record: dict[str, Any]) -> tuple[str, ...] | None:
-    """The path of the longest list of objects in it, or of an empty list that is all it holds."""
+    """The path of the longest list of objects or rows in it, or of an empty list that should have held them."""
     lists = dict(lists_in(record))
-    of_records = [path for path, items in lists.items() if dict in map(type, items) or (not items and len(record) == 1)]
+
+    def holds_rows(path: tuple[str, ...]) -> bool:
+        is_named_so = path[-1].casefold() in _USUAL_WRAPPERS
+        kinds = set(map(type, lists[path]))
+        return dict in kinds or (kinds <= {list} and (is_named_so or (not kinds and len(record) == 1)))
+
+    of_records = list(filter(holds_rows, lists))
     return max(of_records, key=lambda path: len(lists[path]), default=None)

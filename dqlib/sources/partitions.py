@@ -81,7 +81,8 @@ def meeting(
             where = Binder({"primary": table}, Values(engine.dialect), settings.now).condition(settings.filter)
             for unreadable in where.unreadable:
                 if not unreadable.table or engine.rows(select([exp.true()], table.view, unreadable.rows).limit(1)):
-                    raise SourceError(f"the filter of {name}: in some partitions {unreadable.complaint}")
+                    fault = unreadable.complaint.partition(";")[0]  # its other advice is for the cells of files
+                    raise SourceError(f"the filter of {name}: in some partitions {fault}; convert it with try_cast")
             return sorted(
                 row[0] for row in engine.rows(select([exp.column(table.columns[-1].id)], table.view, where.tree))
             )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from dqlib.errors import SourceError
 from dqlib.sources.arrays import binaries
 
+_COUNTED_SEPARATORS = 50  # RE2 writes each one out
 _ADVICE = "mend the file, or if its quotes are plain characters, set the source's `quote` to ''"
 
 
@@ -56,6 +57,23 @@ class Quoting:
             position = found.end()
         return Checked(b"".join(sound), broken)
 
+    def require_no_rows_inside(self, text: bytes, width: int) -> None:
+        """Two stray quotes make one sound value of the rows between them. Then every line of it has a row's width."""
+        quote, sign = _literal(self.quote), _literal(self.delimiter)
+        row = rf"(?:[^{quote}{sign}\n]*{sign}){{{min(width - 1, _COUNTED_SEPARATORS)}}}[^{quote}\n]*\n"
+        record = self._record(strict=True)
+        opening = rf"\A(?:{record})*(?:{self._field(strict=True)}{sign})*{quote}[^{quote}\n]*\n{row}{row}"
+        if not pc.match_substring_regex(binaries(text, len(text)), opening)[0].as_py():
+            return
+        for found in re.finditer(record.encode(), text):
+            lines = [line for line in found[0].splitlines() if line]
+            fitting = sum(line.count(self.delimiter.encode()) == width - 1 for line in lines)
+            if len(lines) > 3 and fitting >= 0.9 * len(lines):
+                raise SourceError(
+                    f"{self.location}: the lines of a quoted value look like rows, as between two stray quotes; "
+                    f"{_ADVICE}, or to '{self.quote}' if they are one value"
+                )
+
     def require_closed(self, lines: Sequence[str], lines_above: int) -> None:
         try:
             if not self.check("".join([*lines, "\n"]).encode()):
@@ -71,13 +89,17 @@ class Quoting:
         return SourceError(f"{self.location}: {fault}; {_ADVICE}")
 
     def _record(self, *, strict: bool) -> str:
+        field = self._field(strict=strict)
+        return rf"{field}(?:{_literal(self.delimiter)}{field})*(?:\r\n|\r|\n)"
+
+    def _field(self, *, strict: bool) -> str:
         quote, ends = _literal(self.quote), rf"{_literal(self.delimiter + self.escape)}\r\n"
         # Inside a value that does not begin with one, a quote is a plain character.
         field = f"(?:(?:[^{quote}{ends}]{_or_escaped(self.escape)})(?:[^{ends}]{_or_escaped(self.escape)})*)?"
         if self.quote:
             quoted = quoted_value(self.quote, self.escape)
             field = f"(?:{quoted}|{field})" if strict else f"(?:{quoted})?{field}"
-        return rf"{field}(?:{_literal(self.delimiter)}{field})*(?:\r\n|\r|\n)"
+        return field
 
 
 def quoted_value(quote: str, escape: str) -> str:

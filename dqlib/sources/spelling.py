@@ -17,6 +17,7 @@ from dqlib.sql.schema import Family, Spelling
 ByFile = Mapping[str, Counts]
 
 _STYLES = (Kind.YEAR_FIRST, ORDERS, Kind.DAY_AND_NAME, Kind.NAME_AND_DAY)  # of dates; a column has one, beside ISO
+_TYPOS_APART, _FEW_VALUES = 100, 4  # one value in a hundred may be a typo, and a single one among four or more
 _OPEN_SIGN = (
     'the column\'s numbers can be read with a decimal point or a decimal comma; set the source\'s decimal to "." or ","'
 )
@@ -37,6 +38,12 @@ class Findings:
     @cached_property
     def pooled(self) -> Counts:
         return _pooled(self.own)
+
+    def of_files(self, files: Collection[str]) -> "Findings":
+        def only(by_file: ByFile) -> ByFile:
+            return {file: by_file[file] for file in files}
+
+        return Findings(only(self.own), lambda: list(map(only, self.others())), {*self.beside_semicolons} & {*files})
 
 
 def spelling_of(findings: Findings, settings: SourceSettings) -> Spelling:
@@ -72,10 +79,15 @@ def _decimal_sign(findings: Findings) -> tuple[str, str | None]:
     choice = _Choice(findings, SIGNS, NUMBERS)
     signs = choice.left
     # 1.234 is how programs write a number. Only beside semicolons is it as likely to be a thousand.
-    if choice.lacks_evidence and not any(findings.own[file].of(SIGNS) for file in findings.beside_semicolons):
-        signs = signs if findings.pooled.of(SIGNS, without=Kind.DOTTED) else Kind.POINT
+    if not any(findings.own[file].of(SIGNS) for file in findings.beside_semicolons):
+        undotted = findings.pooled.of(SIGNS, without=Kind.DOTTED)
+        if choice.lacks_evidence and not undotted:
+            signs = Kind.POINT
+        elif signs == Kind.COMMA and undotted == 1 < findings.pooled.of(Kind.DOTTED) and not choice.has_support:
+            signs = SIGNS  # one typo must not make thousands of them
     sign = "," if signs == Kind.COMMA else "."
-    if files := choice.differing_files(signs):
+    strangers = _strangers(findings, SIGNS, findings.beside_semicolons.__contains__, _decimal_sign)
+    if files := choice.differing_files(signs) or strangers:
         return sign, _files_differ(files, "numbers", "decimal")
     return sign, None if len(signs) == 1 else _OPEN_SIGN
 
@@ -111,7 +123,8 @@ def _order(findings: Findings) -> tuple[Kind, str | None]:
     if choice.lacks_evidence and Kind.DAY_FIRST in orders and not findings.pooled.of(ORDERS, without=Kind.DOTTED):
         orders = Kind.DAY_FIRST  # nobody writes the month first with dots
     order = next(iter(orders))
-    if files := choice.differing_files(orders):
+    strangers = _strangers(findings, ORDERS, lambda file: not findings.own[file].of(ORDERS, Kind.DOTTED), _order)
+    if files := choice.differing_files(orders) or strangers:
         return order, _files_differ(files, "dates", "date_format")
     if orders in (Kind.DAY_FIRST, Kind.MONTH_FIRST):
         return order, None
@@ -119,6 +132,21 @@ def _order(findings: Findings) -> tuple[Kind, str | None]:
         orders |= Kind.DAY_FIRST
     formats = " or ".join(FORMATS[reading] for reading in orders)
     return order, f"the column's dates can be read in more than one order; set the source's date_format to {formats}"
+
+
+def _strangers(
+    findings: Findings,
+    kind: Kind,
+    make: Callable[[str], bool],
+    reading: Callable[[Findings], tuple[object, str | None]],
+) -> tuple[str, str] | None:
+    """Files of two makes, as with and without semicolons, say nothing of each other. Both must show one reading."""
+    files = sorted(file for file, counts in findings.own.items() if counts.of(kind))
+    ours, theirs = ([file for file in files if make(file) is side] for side in (True, False))
+    if not ours or not theirs:
+        return None
+    (first, doubt), second = (reading(findings.of_files(group)) for group in (ours, theirs))
+    return None if (first, None) == second and not doubt else (ours[0], theirs[0])
 
 
 def _files_differ(files: Iterable[str], what: str, key: str) -> str:
@@ -148,8 +176,38 @@ class _Choice:
     def _shown(self) -> Kind:
         """What the column allows, and if that is open, the other columns too. Nothing, if they disagree."""
         if not _is_open(self.findings.pooled, self._own):
-            return self._own
+            return self.readings & ~self._impossible if self._is_outvoted else self._own
         return self._narrowed(self._own, map(_pooled, self._witnesses))
+
+    @cached_property
+    def _impossible(self) -> Kind:
+        """The readings that fail on more than the few values which could be typos."""
+        counts, impossible = self.findings.pooled, Kind(0)
+        for reading in self.readings & ~self._own:
+            against, total = counts.of(self._own, without=reading), counts.of(self.readings)
+            if against * _TYPOS_APART > total and not (against == 1 and total >= _FEW_VALUES):
+                impossible |= reading
+        return impossible
+
+    @cached_property
+    def _is_outvoted(self) -> bool:
+        """Whether only a few values rule out a reading for which more values of other columns speak."""
+        counts = self.findings.pooled
+        return any(
+            sum(_pooled(other).of(reading, without=self._own) for other in self._witnesses)
+            > max(counts.of(self._own, without=reading), self._support)
+            for reading in self.readings & ~self._own & ~self._impossible
+        )
+
+    @cached_property
+    def _support(self) -> int:
+        others = self.readings & ~self._own
+        return sum(_pooled(other).of(self._own, without=others) for other in self._witnesses)
+
+    @property
+    def has_support(self) -> bool:
+        """Whether the column's reading is that of other columns too."""
+        return _is_open(self.findings.pooled, self._own) or self._support > 0
 
     @property
     def left(self) -> Kind:

@@ -28,6 +28,9 @@ def fitted(header: RowShape | None, rows: Counter[RowShape]) -> RowShape:
     if header is None:
         header = RowShape(_commonest_width(rows, default=1), 0)
     fitting = Counter({row: count for row, count in rows.items() if row.used <= header.fields <= row.fields})
+    exact = [row for row in fitting if row.fields == header.fields]
+    if exact and all(row.used < header.used for row in exact) and any(row.used == header.used for row in fitting):
+        return RowShape(header.fields, header.used)  # only longer rows fill the last column, so they have slipped
     columns = max([1, header.used, *(row.used for row in fitting)])
     return RowShape(_commonest_width(fitting, default=header.fields), columns)
 

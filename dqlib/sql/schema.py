@@ -43,6 +43,16 @@ class Spelling:
     date_doubt: str | None = None
     century_start: int = 1969  # a year of two digits lies in the hundred years from this one
 
+    def advice_on(self, wanted: Family, column: str) -> str | None:
+        """How to read a column in which most values are not of this family. Leaving them out would leave nothing."""
+        if wanted is Family.TIME and self.holds is not Family.TIME:
+            return f"set the source's `date_format`, or give the format, as in to_date({column}, 'yyyyMMdd')"
+        if wanted in NUMERIC and self.holds is Family.TIME:
+            return f"it holds dates, so write to_date({column}) or to_timestamp({column})"
+        if wanted in NUMERIC and self.holds is Family.TEXT:
+            return f"take units and signs off in SQL, as in regexp_replace({column}, '[$%,]', '')"
+        return None
+
 
 class Extent(NamedTuple):
     """What a source knows of a column without reading it."""

@@ -157,3 +157,35 @@ def test_the_order_of_files_changes_no_name_or_place(read, write):
 def test_without_a_header_ragged_rows_keep_their_separator(check, write, keys):
     path = write("a.csv", "1;a, b;2;3\n1;a, b;2;3;x\n1;a, b;2;3\n1;a, b;2\n")
     assert shape_of(check, path, **keys) == (4, 4, 2)
+
+
+@pytest.mark.parametrize("sign", ",\t")
+def test_rows_between_two_stray_quotes(check, refusal, write, sign):
+    path = write("a.csv", ('id,title,n\n1,"Weird Al,5\n' + "2,Bo,-6\n" * 500 + '3,Vinyl 12",7\n').replace(",", sign))
+    assert "two stray quotes" in refusal(path)
+    assert (shape_of(check, path, quote=""), shape_of(check, path, quote='"')) == ((3, 502, 0), (3, 1, 0))
+
+
+def test_a_value_of_many_lines_with_commas_is_a_value(check, write):
+    assert shape_of(check, write("a.csv", 'id,text\n1,"Dear Jo,\n' + "one, two, three\n" * 9 + 'Bo"\n')) == (2, 1, 0)
+
+
+def test_rows_that_have_slipped_are_malformed_even_if_they_are_most(check, write):
+    assert shape_of(check, write("a.csv", "id,amount,note\n1,1,300.00,\n2,1,200.00,\n3,4.00,\n")) == (3, 3, 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "email\nann@x.com\nbo@x.com\ncy@x.com;dee@x.com;ed@x.com\nfo@x.com;g@x.com;h@x.com\n",
+        "sku,,,,\nA1,,,,\nA2,,,,\nA3,check,this,one,\n" + "A4,,,,\n" * 50,
+    ],
+)
+def test_the_values_of_one_column_are_no_title(check, refusal, write, text):
+    path = write("a.csv", text)
+    assert "`skip`" in refusal(path)
+    assert shape_of(check, path, skip=0)[1] == len([line for line in text.splitlines() if line]) - 1
+
+
+def test_a_title_with_a_comma(read, write):
+    assert read(write("a.csv", "Sales for Berlin, Germany\n\nid,sum\n1,2.5\n")) == [{"id": "1", "sum": "2.5"}]

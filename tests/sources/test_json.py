@@ -156,3 +156,8 @@ def test_the_order_of_records_does_not_move_the_columns(read, write):
     lines = ['{"z": 1, "a": 1}', '{"z": 1, "m": 1, "a": 1}']
     for order in (lines, lines[::-1]):
         assert list(read(write("a.jsonl", "\n".join(order)))[0]) == ["z", "m", "a"]
+
+
+@pytest.mark.parametrize("page", [{"data": [], "count": 0}, {"columns": ["a"], "data": [[1], [2]]}])
+def test_an_empty_page_or_a_list_of_rows_is_no_row(refusal, write, page):
+    assert '"data"' in refusal(write("a.json", json.dumps(page)))

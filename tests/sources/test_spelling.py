@@ -187,3 +187,32 @@ def test_a_spelling_that_is_first_asked_for_after_the_scan_is_no_guess(write):
     source = open_source(SourceSettings(path=str(write("a.csv", "k;n\n" + "a;1,250\n" * MANY + "b;0,5\n"))))
     assert source.confirm()
     assert source.columns[1].spelling().decimal == ","
+
+
+@pytest.mark.parametrize(
+    ("header", "usual", "typo", "rule"),
+    [
+        ("n,p", '"45,000",1.5', '"48,00",1.5', 'ColumnValues "n" <= 1000'),
+        ("n;p", "1.250;9,99", "2.5;9,99", 'Sum "n" < 1000'),
+        ("n,k", "1.250,a", '"150,5",a', 'ColumnValues "n" >= 100'),
+        ("d,e", "02/01/2024,25/01/2024", "01/13/2024,28/01/2024", figure("max(month(d))", 2)),
+    ],
+)
+@pytest.mark.parametrize("count", [3, 500])
+def test_one_typo_does_not_turn_a_column_around(check, write, header, usual, typo, rule, count):
+    assert "set the source's" in error_of(check, write("a.csv", "\n".join([header, *[usual] * count, typo])), rule)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "rule"),
+    [
+        ("k;n\na;1,25\nb;2,50", "k,n\nc,3.500\nd,4.250", 'Sum "n" > 0'),
+        ("k;n\na;1.250\nb;2.500", "k,n\nc,3.50\nd,4.25", 'Sum "n" > 0'),
+        ("k,n\na,03.04.2024\nb,05.04.2024", "k,n\nc,04/13/2024\nd,04/14/2024", figure("max(month(n))", 4)),
+    ],
+)
+def test_a_file_takes_no_reading_from_one_of_another_make(check, write, ours, theirs, rule):
+    folder = write("in/de.csv", ours).parent
+    write("in/us.csv", theirs)
+    message = error_of(check, folder, rule)
+    assert "de.csv" in message and "us.csv" in message

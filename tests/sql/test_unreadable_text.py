@@ -3,6 +3,7 @@
 import re
 from datetime import date
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -213,3 +214,68 @@ def test_a_partition_that_the_filter_cannot_read_is_not_left_out(dq, write):
     check = ("check", "t", "--engine=duckdb", "--rule=RowCount = 1", "--read")
     assert '"day" is not a date' in dq(*check, "filter=day > '2026-01-31'", exit=3).err
     dq(*check, "filter=try_cast(day as date) > '2026-01-31'")
+
+
+def count(where, rows):
+    return f'CustomSql "select count(*) from primary where {where}" = {rows}'
+
+
+def test_a_time_equals_itself_in_any_spelling(judged):
+    content = "ts\n2024-02-29T00:00:00Z\n2024-02-29\n2024-02-29 00:00:00.000\n2024-03-01\n0000-00-00\n"
+    expected = {
+        count("ts = '2024-02-29'", 3): "PASS",
+        count("ts <> '2024-02-29 00:00:00'", 2): "PASS",
+        count("ts in ('2024-02-29', '2024-03-01 00:00')", 4): "PASS",
+        count("ts = '0000-00-00'", 1): "PASS",
+        count("ts >= '20240201'", 0): "ERROR: '20240201' in the SQL is not a date",
+    }
+    judged(expected, content=content)
+
+
+def test_numbers_and_dates_among_markers_are_not_put_in_the_alphabets_order(judged):
+    content = "a,b,d,e\n10,9,12/31/2023,01/15/2024\n" + "unknown,unknown,open,open\n" * 2
+    expected = {
+        none("a > b"): "ERROR: in 1 row two numbers are in another order",
+        none("d < e"): "ERROR: in 1 row two dates are in another order",
+        count("try_cast(a as double) > try_cast(b as double)", 1): "PASS",
+        none("cast(a as string) > cast(b as string)"): "PASS",
+    }
+    judged(expected, content=content)
+
+
+def test_long_keys_are_not_rounded_in_silence(judged):
+    expected = {
+        count("a = (select max(a) from primary)", 1): 'ERROR: in 2 rows "a" has more digits',
+        count("a - 1234567890123456789 = 1", 1): 'ERROR: in 2 rows "a" has more digits',
+        count("cast(a as decimal(38,0)) - 1234567890123456789 = 1", 1): "PASS",
+    }
+    judged(expected, content="a\n1234567890123456789\n1234567890123456790\n")
+
+
+def test_advice_does_not_leave_out_all_rows(judged):
+    rules = ['Sum "p" > 0', none("p > 0"), none("year(code) > 0"), none("day + 7 > 0")]
+    said = judged(dict.fromkeys(rules, "ERROR"), content='p,code,day\n"$1,250.00",15JAN2024x,2024-01-15\n')
+    for rule, advice in zip(rules, ["regexp_replace", "regexp_replace", "date_format", "to_date"], strict=True):
+        assert advice in said[rule].partition("try_cast")[0]
+    judged(
+        {"CustomSql \"select sum(regexp_replace(p, '[$%,]', '')) from primary\" = 1250": "PASS"},
+        content='p\n"$1,250.00"\n',
+    )
+
+
+def test_everyday_queries_on_text(judged):
+    days = "select count(*) from (select explode(sequence(min(to_date(ts)), max(to_date(ts)))) from primary)"
+    rules = [
+        count("to_date(substr(ts, 1, 10)) = '2024-01-31'", 1),
+        count("regexp_extract(email, '@(.*)$', 1) = 'x.org'", 1),
+        'CustomSql "select id from primary order by qty desc limit 1" = 2',
+        f'CustomSql "{days}" = 3',
+    ]
+    content = "id,qty,ts,email\n1,9,31.01.2024 23:30:00,a@x.org\n2,10,02.02.2024 10:00:00,b@y.org\n"
+    judged(dict.fromkeys(rules, "PASS"), content=content)
+
+
+def test_a_stated_date_format_holds_for_parquets_strings(dq, tmp_path):
+    pq.write_table(pa.table({"d": ["01/15/2024", "12/31/2023"]}), tmp_path / "t.parquet")
+    rules = [f"--rule={count(where, 1)}" for where in ("d > '2024-01-01'", "d = '2024-01-15'")]
+    dq("check", tmp_path / "t.parquet", "--engine=duckdb", "--read=date_format=MM/dd/yyyy", *rules)

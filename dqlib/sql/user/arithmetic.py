@@ -9,7 +9,7 @@ from dqlib.errors import TOO_LARGE, RuleError, unsupported
 from dqlib.sql.build import Expr, bracketed, native, sql, try_cast
 from dqlib.sql.schema import Family
 from dqlib.sql.user import literals, types
-from dqlib.sql.user.casts import cast, coerced
+from dqlib.sql.user.casts import cast, coerced, note_long_number
 from dqlib.sql.user.context import Context, Typed
 from dqlib.sql.user.literals import MICROS_IN
 from dqlib.sql.user.types import (
@@ -40,7 +40,11 @@ def calculated(context: Context, sign: str, left: Typed, right: Typed) -> Typed:
     is_exact = sign in ("%", "DIV") and Family.FLOAT not in (left.type.family, right.type.family)
     if sign == "-" and all(s.type.is_file_text and s.type.spelling.holds is Family.TIME for s in (left, right)):
         return _of_times(context, sign, left, right)
-    left, right = (as_number(context, s, _KEY if is_exact and s.type.is_file_text else DOUBLE) for s in (left, right))
+    given = left, right
+    left, right = (as_number(context, s, _KEY if is_exact and s.type.is_file_text else DOUBLE) for s in given)
+    if sign in "+-":
+        note_long_number(context, given[0], left)
+        note_long_number(context, given[1], right)
     if UNKNOWN in (left.type, right.type):
         return Typed(_written(sign, left.sql, right.sql), UNKNOWN)
     kind = types.wider(left.type, right.type)

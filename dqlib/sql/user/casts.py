@@ -65,10 +65,28 @@ def note_unread(context: Context, text: Typed, read: Typed, way_out: str) -> Non
     column = text.type.origin.name if text.type.origin else ""
     subject, operand = (f'"{column}"', f"`{column}`") if column else ("a text in the SQL", "...")
     ways = [f"write try_cast({operand} as {to}), which is NULL there", way_out]
-    if column and text.type.is_file_text:
+    spelling = text.type.spelling
+    if column and text.type.is_file_text and spelling.decimal:  # which only text files have
         ways.append("name the marker in the source's `null_value`")
+    if column and text.type.is_file_text and (advice := spelling.advice_on(to.family, operand)):
+        ways = (
+            [advice]
+            if spelling.holds is not Family.TEXT
+            else [f"{advice}; for values that only mark a gap, {ways[0]}", *ways[1:]]
+        )
     complaint = f"{subject} is not {_WORDS.get(to.family, 'a number')}; {', or '.join(filter(None, ways))}"
     context.readings.append(Reading(_is_lost(text.sql, read.sql), complaint))
+
+
+def note_long_number(context: Context, text: Typed, read: Typed) -> None:
+    """As doubles, long keys that differ are equal."""
+    if text.type.is_file_text and read.type == DOUBLE and text.type.origin and text.type.origin.name:
+        is_long = all_of(
+            [sql("LENGTH(:text) > 15", text=text.sql), context.dialect.matches(text.sql, "-?[1-9][0-9]{15,37}")]
+        )
+        name = text.type.origin.name
+        complaint = f'"{name}" has more digits than a double holds; write cast(`{name}` as decimal(38,0))'
+        context.readings.append(Reading(is_long, complaint))
 
 
 def _is_lost(before: Expr, after: Expr) -> Expr:

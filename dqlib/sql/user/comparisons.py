@@ -4,7 +4,7 @@ Left alone, Spark would cut the text 21.5 down to 21 in `age > 21`, and order a 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -26,7 +26,7 @@ EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ)
 _AS_TEXT = "cast it to string to compare it as text"
 _DOUBLE_DIGITS = 15
 _LONG_NUMBER = types.decimal(38, 18)  # has room for a bigint
-_LIKE_A_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}\b.*")
+_LIKE_A_DATE = re.compile(r"[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{1,4}\b.*|(19|20)[0-9]{6}")
 # On an engine where NaN is neither equal to nor greater than anything, what makes the comparison true all the same.
 _BY_NAN: dict[type[exp.Expr], str] = {
     exp.EQ: ":a AND :b",
@@ -52,6 +52,13 @@ def compared(context: Context, operator: type[exp.Expr], left: Typed, right: Typ
 def is_among(context: Context, value: Typed, choices: Sequence[Typed]) -> Typed:
     everything = [value, *choices]
     to = met_in(everything, is_comparison=True)
+    among = _among(context, everything, to)
+    if to == STRING and _may_be_same_time(everything):
+        return _as_times_if_readable(context, everything, lambda times: _among(context, times, TIMESTAMP), among)
+    return among
+
+
+def _among(context: Context, everything: Sequence[Typed], to: Type) -> Typed:
     value, *choices = (_comparable(context, each, to) for each in everything)
     is_plain = to.family is not Family.FLOAT and all(choice.constant is not None for choice in everything[1:])
     if not is_plain and not context.dialect.NAN_IS_GREATEST:  # Trino's IN also loses a NULL among other expressions
@@ -181,8 +188,35 @@ def _meaning_of_texts(values: Sequence[Typed], *, is_ordering: bool) -> Type:
         return STRING
     spellings = [kind.spelling for kind in columns if kind.spelling.holds is Family.TIME]
     if is_ordering:
-        return TIMESTAMP if spellings else STRING
+        has_format = are_times and any(kind.spelling.date_format for kind in columns) and all(map(_is_iso, quoted))
+        return TIMESTAMP if spellings or has_format else STRING
     return TIMESTAMP if any(spelling.date_format or spelling.date_doubt for spelling in spellings) else STRING
+
+
+def _is_iso(literal: str | None) -> bool:
+    return bool(re.fullmatch(ISO, literal or "") and literals.read(literal or "", TIMESTAMP))
+
+
+def _may_be_same_time(values: Sequence[Typed]) -> bool:
+    """Whether a file's text meets dates that it could spell otherwise, as 2026-01-31T00:00:00Z does 2026-01-31."""
+    columns = [value.type for value in values if value.type.is_file_text]
+    if len(columns) != 1 or sum(_is_iso(value.constant) for value in values) != len(values) - 1:
+        return False
+    spelling = columns[0].spelling
+    return not spelling.date_doubt and (spelling.holds is Family.TIME or bool(spelling.date_format))
+
+
+def _as_times_if_readable(
+    context: Context, values: Sequence[Typed], test: Callable[[list[Typed]], Typed], of_texts: Typed
+) -> Typed:
+    """What is no time equals none, as the texts say."""
+    times = [
+        Typed(context.values.convert(value.sql, "timestamp", value.type.spelling), TIMESTAMP)
+        if value.type.is_file_text
+        else coerced(context, value, TIMESTAMP)
+        for value in values
+    ]
+    return Typed(sql("COALESCE(:times, :texts)", times=test(times).sql, texts=of_texts.sql), BOOLEAN)
 
 
 def _of_texts(context: Context, operator: type[exp.Expr], left: Typed, right: Typed) -> Typed:
@@ -195,6 +229,10 @@ def _of_texts(context: Context, operator: type[exp.Expr], left: Typed, right: Ty
         _note_other_order(context, right, left)
     a, b = (_read_for_order(context, side, to) for side in (left, right))
     rough = _of_one_type(context, operator, a, b)
+    if to == STRING and operator in EQUALITIES and _may_be_same_time([left, right]):
+        return _as_times_if_readable(context, [left, right], lambda two: _of_one_type(context, operator, *two), rough)
+    if to == STRING and operator in ORDERINGS and left.type.is_file_text and right.type.is_file_text:
+        _note_other_answer(context, operator, left, right, rough)
     if to != DOUBLE:
         return rough
     fine = operation(operator, _long_number(context, left), _long_number(context, right))
@@ -207,6 +245,20 @@ def _note_other_order(context: Context, text: Typed, other: Typed) -> None:
     if text.type.is_file_text and re.fullmatch(ISO, other.constant or ""):
         begins_like_one = only_if(context.dialect.matches(text.sql, r"\A[0-9]{4}-[0-9]{2}", whole=False), text.sql)
         note_unread(context, text, Typed(begins_like_one, TIMESTAMP), _AS_TEXT)
+
+
+def _note_other_answer(context: Context, operator: type[exp.Expr], left: Typed, right: Typed, as_text: Typed) -> None:
+    """In columns of mostly other text, two numbers or dates may be in another order than the alphabet's."""
+    for to in (DOUBLE, TIMESTAMP):
+        spellings = [replace(side.type.spelling, number_doubt=None, date_doubt=None) for side in (left, right)]
+        a, b = (
+            Typed(context.values.convert(side.sql, str(to), of), to)
+            for side, of in zip((left, right), spellings, strict=True)
+        )
+        differs = sql(":read <> :text", read=operation(operator, a, b), text=as_text.sql)
+        what = "numbers" if to == DOUBLE else "dates"
+        complaint = f"two {what} are in another order as text; write try_cast(... as {to}), or cast them to string"
+        context.readings.append(Reading(differs, complaint))
 
 
 def _long_number(context: Context, text: Typed) -> Typed:

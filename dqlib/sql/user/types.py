@@ -56,11 +56,21 @@ class Type:
     def as_decimal(self) -> Type:
         return self if self.name == "decimal" else decimal(_INTEGER_DIGITS[self.name], 0)
 
-    def cut_from_file_text(self) -> Type:
-        """The type of a function's result, if it was given text from a file. The file's spelling is not kept."""
+    def cut_from(self, text: Type) -> Type:
+        """The type of a function's result, if it was given text from a file.
+
+        It keeps the order of the file's dates, but not its decimal sign, which such functions often replace.
+        """
         if self.name == "array":
-            return array_of(self.items[0].cut_from_file_text())
-        return replace(self, origin=_PIECE_OF_FILE_TEXT) if self == STRING and not self.origin else self
+            return array_of(self.items[0].cut_from(text))
+
+        def spelling() -> Spelling:
+            own = text.spelling
+            return (
+                Spelling() if own.date_doubt else Spelling(date_format=own.date_format, century_start=own.century_start)
+            )
+
+        return replace(self, origin=Column("", spelling=spelling)) if self == STRING and not self.origin else self
 
 
 STRING, BINARY, BOOLEAN, INT, BIGINT = map(Type, ("string", "binary", "boolean", "int", "bigint"))
@@ -72,7 +82,6 @@ NULL = Type("void")
 UNKNOWN = Type("unknown")  # what a function gives that only Spark knows
 OPAQUE = Type("nested")  # a warehouse's array, map or row, which can only be counted and tested for NULL
 
-_PIECE_OF_FILE_TEXT = Column("", spelling=lambda: Spelling())
 _BY_SQLGLOTS_NAME = {
     **{name.upper(): Type(name) for name in (*_WIDENING, "boolean", "binary", "date")},
     **dict.fromkeys(("TEXT", "VARCHAR", "CHAR"), STRING),

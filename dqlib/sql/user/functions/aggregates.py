@@ -11,7 +11,7 @@ from dqlib.sql.build import all_of, is_present, native, only_if, sql
 from dqlib.sql.schema import Family
 from dqlib.sql.user import types
 from dqlib.sql.user.arithmetic import divided_decimals
-from dqlib.sql.user.casts import cast, coerced
+from dqlib.sql.user.casts import cast, coerced, note_long_number
 from dqlib.sql.user.comparisons import ordered
 from dqlib.sql.user.context import Application, Context, Typed
 from dqlib.sql.user.functions import registry
@@ -149,6 +149,7 @@ def _average(context: Context, value: Typed) -> Typed:
 
 def _extreme(name: str, context: Context, given: Typed) -> Typed:
     [value] = ordered(context, [given])
+    note_long_number(context, given, value)
     if context.is_spark:
         return as_written(context, name, value.type, value)
     if value.type == BOOLEAN:

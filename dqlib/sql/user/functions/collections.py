@@ -243,8 +243,8 @@ def _sequence(context: Context, first: Typed, last: Typed, step: Typed | None = 
     if context.is_spark:
         return as_written(context, "sequence", kind, first, last, *filter(None, [step]))
     if first.type == types.DATE and (step is None or (step.type == types.DAYS and step.constant == 86400 * 10**6)):
-        days = context.sql("sequence(0, datediff(:b, :a))", a=first, b=last)
-        return context.sql("transform(:days, n -> date_add(:a, n))", a=first, days=days)
+        days = context.sql("sequence(unix_date(:a), unix_date(:b))", a=first, b=last)
+        return context.sql("transform(:days, n -> date_from_unix_date(n))", days=days)
     if first.type.family is not Family.INTEGER or (step and step.type.family is not Family.INTEGER):
         raise unsupported(f"this sequence of {first.type}")
     step = step or context.sql("if(:a > :b, -1, 1)", a=first, b=last)

@@ -14,6 +14,7 @@ from dqlib.sql.user.functions.registry import as_written, define, defining, prim
 from dqlib.sql.user.types import BOOLEAN, INT, STRING, Type
 
 _TEXTS = types.array_of(STRING)
+_LAST_BREAK = r"[\n\r\u0085\u2028\u2029]\z"
 _JSON_PATH = re.compile(r"\$(?:\.[A-Za-z_][A-Za-z0-9_]*|\[[0-9]+\]|\['[A-Za-z0-9_ .-]+'\])*")
 # Spark's parser takes single quotes, line breaks inside strings, and anything after the value.
 _LENIENT_JSON = r"""\A\s*[{\[](?s:.*)(?:'|[\x00-\x1f]|[}\]]\s*[^\s,}\]])"""
@@ -57,7 +58,11 @@ def _with_pattern(name: str, signature: str, result: Type) -> Callable[[Callable
                 java = written_text(pattern, "a pattern")
                 if not context.dialect.finds_javas_matches(java):
                     raise unsupported(f"{name} with this pattern")
-                return Typed(translation(context, text, java, *more).sql, result)
+                if not re.search(r"(?<!\\)(?:\\\\)*\$\Z", java) or "(?" in java.replace("(?:", "").replace("(?i)", ""):
+                    return Typed(translation(context, text, java, *more).sql, result)
+                # Java's $ also matches before a last line break, which no other engine can look ahead for.
+                found = Typed(translation(context, text, java[:-1] + r"\z", *more).sql, result)
+                return context.failing_if(context.sql(":text RLIKE :ending", text=text, ending=_LAST_BREAK), found)
             checked = pattern if pattern.constant is None else context.typed(context.dialect.pattern(pattern.constant))
             return as_written(context, name, result, text, checked, *more)
 

@@ -76,8 +76,8 @@ def called(context: Context, name: str, arguments: Sequence[Typed]) -> Typed:
             return called(context, name, arguments)
     prepared, compute = _prepared(context, name, arguments), partial(_computed, context, name, function)
     value = compute(prepared) if function.is_aggregate else context.sharing(prepared, compute)
-    if any(argument.type.is_file_text for argument in arguments):
-        return replace(value, type=value.type.cut_from_file_text())
+    if text := next((argument.type for argument in arguments if argument.type.is_file_text), None):
+        return replace(value, type=value.type.cut_from(text))
     return value
 
 
