@@ -73,15 +73,15 @@ def errors() -> tuple[type[Exception], ...]:
 
 def status(error: BaseException | None) -> int | None:
     """The HTTP status of a refusal. None if no answer came."""
-    number: int | None = _answer(error).get("ResponseMetadata", {}).get("HTTPStatusCode")
+    number: int | None = answer(error).get("ResponseMetadata", {}).get("HTTPStatusCode")
     return number
 
 
 def code(error: BaseException | None) -> str:
-    return str(_answer(error).get("Error", {}).get("Code", ""))
+    return str(answer(error).get("Error", {}).get("Code", ""))
 
 
-def _answer(error: BaseException | None) -> Any:
+def answer(error: BaseException | None) -> Any:
     return getattr(error, "response", None) or {}
 
 

@@ -61,7 +61,7 @@ class AthenaSession:
             results = self._client.get_paginator("get_query_results")
             pages = self._poller.wait_for(lambda: [*results.paginate(QueryExecutionId=execution["QueryExecutionId"])])
         except aws.errors() as error:
-            if getattr(error, "response", {}).get("AthenaErrorCode") == "MALFORMED_QUERY":
+            if aws.answer(error).get("AthenaErrorCode") == "MALFORMED_QUERY":
                 raise QueryError(aws.reason(error)) from None
             raise SourceError(aws.reason(error)) from None
         columns = pages[0]["ResultSet"]["ResultSetMetadata"]["ColumnInfo"]

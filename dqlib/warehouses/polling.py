@@ -48,7 +48,7 @@ class Poller:
                 if (reply := ask()) is not None:
                     return reply
             except aws.errors() as error:
-                if getattr(error, "response", {}).get("Error", {}).get("Code") not in _BUSY:
+                if aws.code(error) not in _BUSY:
                     raise
                 why = f" ({aws.reason(error)})"
             if time.monotonic() > self._deadline:
