@@ -52,7 +52,8 @@ def inspect(location: str, head: bytes, settings: SourceSettings) -> Head | None
         header = tuple(name.strip() for name in rows.pop(0).cells)
     preamble = (codecs.BOM_UTF8 if head.startswith(codecs.BOM_UTF8) else b"") + "".join(lines[:end]).encode()
     signs, null_values = (delimiter, settings.quote, settings.escape), tuple(settings.null_value)
-    layout = Layout(*signs, is_spaced, len(preamble), settings.encoding, null_values, first)
+    is_stated = "quote" in settings.model_fields_set
+    layout = Layout(*signs, is_spaced, len(preamble), settings.encoding, null_values, first, is_quote_stated=is_stated)
     shapes = Counter(RowShape.of(row.cells) for row in rows)
     return Head(layout, header, preamble, end, shapes, any(row.end - row.start > 1 for row in rows))
 
@@ -114,7 +115,8 @@ def _separator(location: str, lines: list[str], settings: SourceSettings, has_he
         width, splits = len(models[sign].cells), [len(row.cells) > 1 for row in tables[sign][1:]]
         agrees = most(len(row.cells) == width for row in tables[sign][1:])
         if not has_header:
-            return width == len(settings.columns or ()), agrees
+            is_widest = width == max(len(model.cells) for model in models.values())
+            return (-abs(width - len(settings.columns)), agrees) if settings.columns else (agrees or is_widest,)
         tight = sum(not cell.startswith(" ") for cell in models[sign].cells)  # unlike the comma in "Size, cm"
         return all(splits[:1]) and most(splits), -models[sign].start, agrees, tight
 
