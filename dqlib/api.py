@@ -1,12 +1,12 @@
 """The Python interface."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
 
-from dqlib.dqdl import Ruleset, parse_rules
+from dqlib.dqdl import Rule, Ruleset, parse_rules
 from dqlib.engines.base import Engine
 from dqlib.errors import UsageError
 from dqlib.evaluation import Evaluation, Options
@@ -56,14 +56,20 @@ def evaluate(
     _require_metric_names(history, ruleset, sources["primary"])
 
     run, groups = Run.begin(as_of=now), [by] if isinstance(by, str) else by
-    with _engine_for(data) as engine:
+    new_engine = _engine_for(data, ruleset.leaves())
+    with new_engine() as engine:
         options = Options(run.as_of, GivenHistory(history), groups, composite_mode, filtered_rows)
         evaluation = Evaluation(ruleset, sources, engine.dialect, options)
         findings = evaluation.run(engine)
     result = run.result(name, engine.name).amended(
         **findings, minimum_score=minimum_score, completed_on=datetime.now(UTC)
     )
-    return result.with_rows(partial(frames.spark_rows if is_spark else frames.arrow_rows, evaluation, data))
+    rows = (
+        partial(frames.spark_rows, evaluation, data, new_engine)
+        if is_spark
+        else partial(frames.arrow_rows, evaluation, data)
+    )
+    return result.with_rows(rows)
 
 
 def _require_metric_names(history: Sequence[Mapping[str, float]], ruleset: Ruleset, source: Source) -> None:
@@ -86,14 +92,16 @@ def _ruleset(rules: str | Sequence[str] | os.PathLike[str] | Ruleset) -> Ruleset
     return parse_rules(rules if isinstance(rules, str) else "\n,".join(rules))
 
 
-def _engine_for(data: Any) -> Engine:
+def _engine_for(data: Any, rules: Sequence[Rule] = ()) -> Callable[[], Engine]:
     if library_of(data) == "pyspark":
         from dqlib.engines.spark.engine import SparkEngine
+        from dqlib.engines.spark.settings import ZONE
 
-        return SparkEngine(data.sparkSession)
+        has_sql = any(rule.where or "CustomSql" in (rule.type, *rule.parameters[:1]) for rule in rules)
+        return partial(SparkEngine, data.sparkSession, data.sparkSession.conf.get(ZONE) if has_sql else "UTC")
     from dqlib.engines.duckdb import DuckDBEngine
 
-    return DuckDBEngine()
+    return DuckDBEngine
 
 
 def run(

@@ -12,7 +12,7 @@ from sqlglot import exp
 from dqlib.dqdl import parse_rules
 from dqlib.evaluation import Evaluation, Options
 from dqlib.history import GivenHistory
-from dqlib.results import Result
+from dqlib.job.run import Run
 from dqlib.sources.arrow_types import spark_name
 from dqlib.sources.settings import SourceSettings
 from dqlib.warehouses.settings import Connection
@@ -62,17 +62,14 @@ class Database:
                 a: open_in(warehouse, SourceSettings(connection="test", table=t if isinstance(t, str) else self.put(t)))
                 for a, t in tables.items()
             }
-            result, ruleset = (
-                Result.begin("test", "", as_of=now),
-                parse_rules(rules if isinstance(rules, str) else ",".join(rules)),
-            )
+            result = Run.begin(as_of=now).result("test", "")
+            ruleset = parse_rules(rules if isinstance(rules, str) else ",".join(rules))
             evaluation = Evaluation(
                 ruleset, sources, warehouse.dialect, Options(result.as_of, GivenHistory(history), **options)
             )
-            evaluation.run(warehouse.engine(), result)
+            return result.amended(**evaluation.run(warehouse.engine()))
         finally:
             warehouse.close()
-        return result
 
 
 def _literal(value, kind):

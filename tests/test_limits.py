@@ -13,6 +13,7 @@ import pytest
 import dqlib
 from dqlib import limits
 from dqlib.job.loader import load_job
+from dqlib.job.run import Run
 from tests.tables import assert_outcomes
 
 # One process takes all cases, since starting Python costs more than most of them. Each gets a new allowance of time.
@@ -221,7 +222,7 @@ def test_a_job_of_a_thousand_datasets_loads(write):
     defaults["variables"] = {"out": "${root}/${dataset}"}
     job = {"variables": {"root": "/${lake}", "lake": "lake"}, "defaults": defaults}
     file = write("job.yaml", job | {"datasets": {f"t{n}😀": {} for n in range(1000)}})
-    assert load_job(str(file), {}).datasets["t999😀"].outputs.passed == "/lake/t999😀/good"
+    assert load_job(str(file), Run.begin()).datasets["t999😀"].outputs.passed == "/lake/t999😀/good"
 
 
 def test_the_page_states_each_limit():

@@ -5,11 +5,11 @@ import pytest
 from dqlib.dqdl import parse_rules
 from dqlib.engines.duckdb import DuckDBEngine
 from dqlib.evaluation import Evaluation, Options
-from dqlib.results import Result
 from dqlib.sources.delimited_reader import DelimitedPart
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
 from dqlib.sql.dialects import DuckDB, Spark
+from tests.fakes.runs import day
 
 TABLES = {"primary": "g,a,b,c\nx,1,5,p\nx,2,5,q\ny,2,7,\ny,4,,q\n", "ref": "g,k,v\nx,1,1\nx,2,1\ny,2,1\n"}
 SCANNED = ["RowCount = 4", 'Completeness "b" = 0.75', 'Sum "a" = 9', 'ColumnValues "a" > 1 where "b = 7"']
@@ -22,7 +22,7 @@ def evaluation(write):
     def evaluation(rules, dialect=None, tables=TABLES, **options):
         paths = {alias: str(write(f"{alias}.csv", text)) for alias, text in tables.items()}
         sources = {alias: open_source(SourceSettings(path=path)) for alias, path in paths.items()}
-        return Evaluation(parse_rules(",".join(rules)), sources, dialect or DuckDB(), Options(**options))
+        return Evaluation(parse_rules(",".join(rules)), sources, dialect or DuckDB(), Options(day(0), **options))
 
     return evaluation
 
@@ -44,10 +44,9 @@ def run(monkeypatch):
             return read(part, wanted, schema)
 
         monkeypatch.setattr(DelimitedPart, "read", noting)
-        result = Result.begin("t", "duckdb")
         with DuckDBEngine() as engine:
-            evaluation.run(engine, result)
-        assert result.gate_failures() == []
+            found = evaluation.run(engine)
+        assert not any(rule.failed for rule in found["rule_results"])
         return reads
 
     return run

@@ -2,7 +2,6 @@
 
 import math
 import re
-from datetime import UTC, datetime
 from decimal import Decimal
 from fractions import Fraction
 
@@ -17,9 +16,10 @@ from dqlib.cli.rendering import junit
 from dqlib.dqdl import parse_rules
 from dqlib.dqdl.arithmetic import holds, judge
 from dqlib.publish.webhook import _lines
-from dqlib.results import Band, Outcome, Result, RuleResult
+from dqlib.results import Band, Outcome, RuleResult
 from dqlib.rounding import exact, side
 from dqlib.rules.judge import _outside
+from tests.fakes.runs import run
 
 FIGURE = r"(-?[0-9][0-9,]*(?:\.[0-9]+)?(?:e[+-][0-9]+)?)"
 OPERATORS = st.sampled_from(["<", "<=", ">", ">=", "=", "!="])
@@ -102,10 +102,9 @@ def test_an_anomaly_lies_outside_its_band(band, steps):
 
 @given(st.integers(0, 30), st.integers(1, 30), st.integers(1, 17), st.integers(-1, 1))
 def test_a_score_beside_its_minimum(passed, failed, places, steps):
-    result = Result.begin("t", "duckdb", "run", datetime(2026, 1, 1, tzinfo=UTC))
     outcomes = [Outcome.PASS] * passed + [Outcome.FAIL] * failed
-    result.rule_results = [RuleResult(name="r", description="r", result=o, severity="warning") for o in outcomes]
-    result.row_count, result.minimum_score = 1, max(next_to(round(result.score, places), steps), 0)
+    result = run(rule_results=[RuleResult(name="r", description="r", result=o, severity="warning") for o in outcomes])
+    result = result.amended(minimum_score=max(next_to(round(result.score, places), steps), 0))
     [minimum] = read("at least {}%", junit([result]))
     assert minimum == exact(result.minimum_score) * 100
     for text in (str(result), _lines(result)[0], result._repr_html_(), *result.gate_failures()):

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from dqlib.dqdl import parse
 from dqlib.engines.duckdb import DuckDBEngine
 from dqlib.evaluation import Evaluation, Options
-from dqlib.results import Result
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
+from tests.fakes.runs import day
 
 NUMBERS = st.sampled_from([-(2**63), -3, -1, 0, 1, 2, 2**53 + 1, 2**63 - 1])
 DOUBLES = st.sampled_from([-1.5, 0.0, 2.0, float("nan"), float("inf")])
@@ -30,10 +30,12 @@ def evaluated(path, rules, **options):
     """Each rule's result, and the columns that had to be read."""
     source = open_source(SourceSettings(path=str(path), **options))
     with DuckDBEngine(files=source.duckdb_files) as engine:
-        evaluation = Evaluation(parse(f"Rules = [{', '.join(rules)}]"), {"primary": source}, engine.dialect, Options())
-        evaluation.run(engine, result := Result.begin("t", "duckdb"))
+        evaluation = Evaluation(
+            parse(f"Rules = [{', '.join(rules)}]"), {"primary": source}, engine.dialect, Options(day(0))
+        )
+        found = evaluation.run(engine)
     readings = evaluation.plan(None, evaluation.measures()).readings
-    return result.rule_results, [evaluation.table.by_id[name].name for r in readings for name in r.column_ids]
+    return found["rule_results"], [evaluation.table.by_id[name].name for r in readings for name in r.column_ids]
 
 
 @settings(max_examples=40)

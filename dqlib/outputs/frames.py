@@ -1,5 +1,6 @@
 """`result.rows()`: the caller's own table with the row-level columns."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlglot import exp
@@ -10,12 +11,11 @@ from dqlib.sources.memory import ArrowSource, with_columns
 from dqlib.sql.build import select, sql
 
 
-def spark_rows(evaluation: Evaluation, data: Any) -> Any:
-    from dqlib.engines.spark.engine import SparkEngine
+def spark_rows(evaluation: Evaluation, data: Any, new_engine: Callable[[], Any]) -> Any:
     from dqlib.spark.session import moved
 
     flags, table = Flags(evaluation), evaluation.table
-    with SparkEngine(data.sparkSession) as engine:
+    with new_engine() as engine:
         engine.attach(table, evaluation.sources[table], table.ids)
         flags.load_references(engine, keep=False)
         return moved(engine.frame(flags.query([*flags.data(), *flags.columns()])), data.sparkSession)

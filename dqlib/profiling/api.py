@@ -17,7 +17,7 @@ def _profiler(data: Any, name: str, show_values: str | Sequence[str]) -> Iterato
     source = FrameSource.of(data) if library_of(data) == "pyspark" else ArrowSource.of(data)
     if not source.columns:
         raise UsageError("a table needs at least one column")
-    with _engine_for(data) as engine:
+    with _engine_for(data)() as engine:
         yield Profiler(engine, source, name, [show_values] if isinstance(show_values, str) else show_values)
 
 

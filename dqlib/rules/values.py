@@ -106,7 +106,7 @@ def _value_test(subject: Subject, column: Column) -> Expr:
         also_equal.append(one_of(values.of(column), [exp.convert(o.text) for o in listed if isinstance(o, Time)]))
     value, zone = values.time(column), subject.rule.tag("timeZone")
     if all(isinstance(operand, Date) for operand in listed):  # a day stands for all of its hours
-        value = sql("CAST(CAST(:value AS DATE) AS TIMESTAMP)", value=value)
+        value = subject.dialect.start_of_day(value)
     return _compare(operator, value, [timestamp(moment_of(o, subject.context.now, zone)) for o in listed], *also_equal)
 
 

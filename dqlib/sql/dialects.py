@@ -24,6 +24,7 @@ class Dialect(ABC):
     KEEPS_LETTER_CASE = True  # of columns' names
     CAN_EXTRACT = True  # a pattern's groups
     NAN_IS_GREATEST = True  # and equal to itself, as in Spark
+    IS_IN_UTC = True
     DECIMALS_HAVE_NAN = False
     GREATEST_SKIPS_NULL = True
     NULL_SPOILS_A_ROW = False  # so that (1, NULL) is not known to differ from (2, 3)
@@ -135,6 +136,13 @@ class Dialect(ABC):
         """Text in ISO's shape as a timestamp, or NULL if the calendar has no such day."""
         return try_cast(iso, "timestamp")
 
+    def instant(self, time: Expr, spark_type: str) -> Expr:
+        """A date or a time as a timestamp. Without a zone, it is UTC."""
+        return sql("CAST(:time AS TIMESTAMP)", time=time)
+
+    def start_of_day(self, instant: Expr) -> Expr:
+        return sql("CAST(CAST(:instant AS DATE) AS TIMESTAMP)", instant=instant)
+
     def zoned_moment(self, iso: Expr) -> Expr:
         """The same for text that may end in a zone's name. Of an hour that occurs twice, it gives the first."""
         return self.moment(iso)
@@ -201,6 +209,28 @@ class Spark(Dialect):
 
     def passes_for(self, functions: Sequence[str]) -> int:
         return 1 + (len(functions) > self.SCAN_WIDTH) + bool(set(functions) - {"count"})
+
+
+class ZonedSpark(Spark):
+    """In a caller's session that is not in UTC. Users' SQL follows its zone, and the rules' own dates stay in UTC."""
+
+    IS_IN_UTC = False
+    _CLOCK = "(CAST('1970-01-01' AS TIMESTAMP_NTZ) + INTERVAL '0.000001' SECOND * UNIX_MICROS(:a))"
+    FUNCTIONS = Spark.FUNCTIONS | {
+        "dq_iso_text": f"CAST({_CLOCK} AS STRING)",  # without the last zeros, which labels cut off anyway
+        "dq_utc_date": f"CAST({_CLOCK} AS DATE)",
+        "dq_in_utc": "CAST(CAST(TRY_CAST(:a AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP)",
+    }
+
+    def moment(self, iso: Expr) -> Expr:
+        either = "CASE WHEN :iso RLIKE ':.*[A-Z+-]' THEN :zoned ELSE :plain END"
+        return sql(either, iso=iso, zoned=super().moment(iso), plain=self.function("dq_in_utc", iso))
+
+    def instant(self, time: Expr, spark_type: str) -> Expr:
+        return time if spark_type == "timestamp" else self.function("dq_in_utc", time)
+
+    def start_of_day(self, instant: Expr) -> Expr:
+        return self.instant(self.function("dq_utc_date", instant), "date")
 
 
 class DuckDB(Dialect):

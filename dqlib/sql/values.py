@@ -127,7 +127,7 @@ class Values:
             return self.convert(self.of(column), "timestamp", column.spelling())
         if column.family is not Family.TIME:
             raise self._wrong_type(column, "dates")
-        return sql("CAST(:value AS TIMESTAMP)", value=self.of(column))
+        return self.dialect.instant(self.of(column), column.type)
 
     def convert(self, text: Expr, to: str, spelling: Spelling) -> Expr:
         """Text as a value of a Spark type, or NULL if it is none."""
@@ -153,7 +153,7 @@ class Values:
         if column.family is Family.TEXT or column.stored_as_text:
             return self.stored(column)
         if column.family is Family.TIME and column.type != "date":
-            return sql("SUBSTRING(:iso, 1, 19)", iso=self.dialect.function("dq_iso_text", self.of(column)))
+            return sql("SUBSTRING(:iso, 1, 19)", iso=self.dialect.function("dq_iso_text", self.time(column)))
         return self.dialect.as_text(self.of(column), column.type)
 
     def key(self, column: Column) -> Expr:

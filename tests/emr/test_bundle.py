@@ -13,6 +13,7 @@ from dqlib import storage
 from dqlib.emr import packages
 from dqlib.errors import SetupError
 from dqlib.job.loader import load_job
+from dqlib.job.run import Run
 
 
 def test_only_what_changed_is_uploaded(dq, job, bucket, builds, write):
@@ -41,7 +42,7 @@ def test_the_bundled_job_means_the_same(dq, job, bucket, builds, write, tmp_path
     with tarfile.open(next((tmp_path / "out").glob("job-*"))) as archive:
         bundled = write("elsewhere/job.yaml", archive.extractfile("job.yaml").read())
         assert "dqlib/spark/log4j2.properties" in archive.getnames()
-    before, after = (load_job(str(path), {"least": "9"}).datasets["orders"] for path in (original, bundled))
+    before, after = (load_job(str(path), Run.begin({"least": "9"})).datasets["orders"] for path in (original, bundled))
     assert (after.ruleset, dict(after.source), after.tags) == (before.ruleset, dict(before.source), before.tags)
 
 
@@ -49,7 +50,7 @@ def test_a_ruleset_from_the_defaults_travels(dq, job, bucket, builds, write, tmp
     datasets = {name: {"source": f"{bucket}/{name}.csv"} for name in "ab"}
     dq("emr", "bundle", job(defaults={"rules_file": "orders.dqdl"}, datasets=datasets), "--output", "out")
     with tarfile.open(next((tmp_path / "out").glob("job-*"))) as archive:
-        bundled = load_job(str(write("elsewhere/job.yaml", archive.extractfile("job.yaml").read())), {})
+        bundled = load_job(str(write("elsewhere/job.yaml", archive.extractfile("job.yaml").read())), Run.begin())
     assert [len(dataset.ruleset.rules) for dataset in bundled.datasets.values()] == [2, 2]
 
 

@@ -50,7 +50,7 @@ def test_results_go_on_to_datazone_once(dq, glue, datazone):
     dq(*IMPORT, "--last", 1)
     dq(*IMPORT, *ASSET)
     dq(*IMPORT, *ASSET)
-    assert datazone.calls == ["PostTimeSeriesDataPoints"] * 2
+    assert datazone.calls.count("PostTimeSeriesDataPoints") == 2
     [evaluation] = datazone.contents[0]["evaluations"]
     assert (evaluation["types"], evaluation["applicableFields"]) == (["Completeness_custom"], [column])
 

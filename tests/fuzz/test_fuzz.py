@@ -22,6 +22,7 @@ from dqlib.evaluation import Evaluation, Options
 from dqlib.lint import findings, glue_findings
 from dqlib.sources.memory import ArrowSource
 from dqlib.sql.dialects import Spark
+from tests.fakes.runs import day
 from tests.fuzz import inputs
 
 TABLE = pa.table(
@@ -105,7 +106,7 @@ def test_each_rule_that_parses_gets_a_result(random):
 @fuzzed(50)
 def test_each_rule_that_parses_is_bound_for_spark(random):
     sources = {"primary": ArrowSource.of(TABLE), "ref": ArrowSource.of(TABLE)}
-    evaluation = Evaluation(sound_rules(random, 6), sources, Spark(), Options())
+    evaluation = Evaluation(sound_rules(random, 6), sources, Spark(), Options(day(0)))
     for query in (query for leaf in evaluation.leaves for query in leaf.subject.users_sql):
         with suppress(RuleError):
             assert Spark().print(query)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from dqlib.errors import UsageError
 from dqlib.job.loader import load_job
+from dqlib.job.run import Run
 
 DATASET = "datasets:\n  a:\n    source: a.csv\n    rules: RowCount > 0\n"
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -75,7 +76,7 @@ datasets:
 """
     write("jobs/a.dqdl", "RowCount > 0")
     path = write("jobs/job.yaml", text.replace("\n", "\r\n"))
-    job = load_job(str(path), {})
+    job = load_job(str(path), Run.begin())
     first, other = job.datasets["2026"], job.datasets["other"]
     assert (first.tags, first.datazone.asset, other.datazone.asset) == (
         {"country": "NO", "version": "1.10"},
@@ -117,5 +118,5 @@ def test_a_damaged_job_loads_or_is_refused(write, changes):
     with suppress(UsageError):
         assert all(
             dataset.ruleset.rules
-            for dataset in load_job(str(write("job.yaml", "\n".join(lines))), {}).datasets.values()
+            for dataset in load_job(str(write("job.yaml", "\n".join(lines))), Run.begin()).datasets.values()
         )

@@ -162,3 +162,39 @@ def test_a_killed_publisher_is_taken_over_at_once(dq, job, datazone):
     dead.set()
     dq("publish", job)
     assert [point["formName"] for point in datazone.points] == ["orders", "orders_2", "orders_3"]
+
+
+def attempt(outcome, minute):
+    return run(rule_results=[rule(outcome)], completed_on=day(1 + minute / 1440))
+
+
+def test_a_rerun_that_equals_an_earlier_attempt_is_still_the_last_point(tmp_path, datazone):
+    repository = Repository(tmp_path)
+    for minute, outcome in enumerate(["PASS", "FAIL", "PASS"]):
+        datazone.before_post = refuse if minute == 2 else accept
+        store_and_deliver(attempt(outcome, minute), repository, DATAZONE)
+    datazone.before_post = accept
+    assert deliver(repository.runs("orders"), DATAZONE).delivered == 1
+    assert [content["passingPercentage"] for content in datazone.contents] == [100, 0, 100]
+
+
+def test_an_attempt_that_was_refused_does_not_arrive_after_its_rerun(tmp_path, datazone):
+    def refuse_failures(form):
+        if "FAIL" in form["content"]:
+            raise Refusal(400, "ValidationException")
+
+    repository, datazone.before_post = Repository(tmp_path), refuse_failures
+    for minute, outcome in enumerate(["FAIL", "PASS"]):
+        store_and_deliver(attempt(outcome, minute), repository, DATAZONE)
+    datazone.before_post = accept
+    assert deliver(repository.runs("orders"), DATAZONE).failures == []
+    assert [content["passingPercentage"] for content in datazone.contents] == [100]
+    assert repository.runs("orders").outbox.owed() == []
+
+
+def test_an_import_after_a_prune_posts_nothing_twice(tmp_path, datazone):
+    repository, datazone.remembers_tokens = Repository(tmp_path), False
+    for _ in range(2):
+        assert store_and_deliver(run(engine="glue"), repository, DATAZONE) == []
+        assert repository.prune("orders", keep=0).deleted == 1
+    assert len(datazone.points) == 1

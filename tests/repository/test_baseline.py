@@ -4,7 +4,7 @@ from datetime import timedelta, timezone
 import pytest
 
 from dqlib import aws, storage
-from dqlib.errors import StorageError, UsageError
+from dqlib.errors import RuleError, StorageError, UsageError
 from dqlib.repository import Repository, baseline
 from dqlib.results import Metric
 from tests.fakes.runs import ROWS, day, run, unread
@@ -24,15 +24,16 @@ def test_a_run_sees_its_own_past_only(repository):
         repository.save(run(number, rows=number))
     assert seen(repository) == [1, 2, 3, 4]
     assert seen(repository, count=2) == [3, 4]
-    assert seen(repository, as_of=2) == [1, 2]
-    assert seen(repository, as_of=2, run_id="day-2") == [1]
+    assert seen(repository, as_of=2.5) == [1, 2]
+    assert seen(repository, as_of=2) == [1]
+    assert seen(repository, as_of=2.5, run_id="day-2") == [1]
 
 
 def test_the_zone_of_a_time_does_not_matter(repository):
     repository.save(run(1, rows=1, as_of=day(1).astimezone(timezone(timedelta(hours=14)))))
     repository.save(run(1.1, rows=2))
     assert seen(repository) == [1, 2]
-    assert repository.as_of("orders", "day-1") == day(1)
+    assert repository.as_of(["orders"], "day-1") == day(1)
 
 
 @pytest.mark.parametrize(("moved_to", "expected"), [(2, [1, 22, 3]), (0, [22, 1, 3]), (500, [1, 3])])
@@ -42,8 +43,8 @@ def test_a_rerun_supersedes_wherever_it_stands(repository, moved_to, expected):
     repository.save(run(2, rows=21, as_of=day(7)))
     repository.save(run(2, rows=22, as_of=day(moved_to)))
     assert seen(repository) == expected
-    assert repository.as_of("orders", "day-2") == day(moved_to)
-    assert repository.as_of("orders", "day-9") is None
+    assert repository.as_of(["orders"], "day-2") == day(moved_to)
+    assert repository.as_of(["orders"], "day-9") is None
     assert sorted(result.row_count for result in repository.results("orders")) == [1, 3, 22]
 
 
@@ -85,17 +86,21 @@ def test_a_damaged_file_is_named_and_the_rest_is_read(repository, caplog):
     for file, content in zip(files[1:5], [b'{"Format', b"[]", b'{"FormatVersion":1}', b"\xff"], strict=True):
         storage.write(file, content, replace=True)
     storage.write(files[0] + ".bak", b"a stray file")
-    assert seen(repository) == [0, 5]
+    history = repository.history("orders", day(99), "new")
+    assert [point.value for point in history.points(ROWS, 10, needed=1)] == [0, 5]
+    assert seen(repository, count=1) == [5]
+    with pytest.raises(RuleError, match="is damaged"):
+        history.points(ROWS, 2)
     assert all(file in caplog.text for file in files[1:5])
     assert [result.row_count for result in repository.results("orders")] == [0, 5]
 
 
 def test_a_newer_format_stops_every_rule_that_asks(repository):
     file = repository.runs("orders").folders.run(repository.save(run()))
-    storage.write(file, json.dumps({"FormatVersion": 2}).encode(), replace=True)
+    storage.write(file, json.dumps({"FormatVersion": 3}).encode(), replace=True)
     history = repository.history("orders", day(9), "new")
     for _ in range(2):
-        with pytest.raises(StorageError, match=r"format version 2.*upgrade dqlib"):
+        with pytest.raises(StorageError, match=r"format version 3.*upgrade dqlib"):
             history.points(ROWS, 1)
 
 
@@ -116,5 +121,5 @@ def test_requests_do_not_grow_with_history(bucket, monkeypatch):
 
     assert {counted(repository.save, run(number)) for number in range(40)} == {4}
     assert counted(repository.history, "orders", day(99), "new") == 0
-    assert counted(seen, repository, count=3) == counted(seen, repository, as_of=20, count=3) == 4
+    assert counted(seen, repository, count=3) == counted(seen, repository, as_of=20.5, count=3) == 4
     assert counted(seen, repository, count=3, metric=Metric(name="Column.new.Mean", value=0)) < 20

@@ -66,7 +66,7 @@ def test_the_layout_and_a_runs_file(repository, far_from_utc):
     assert marks == [""] * 4 and content.endswith("}\n") and content.count("\n") == 1
     assert repository.runs("orders").load(key).row_count == 7
     fields = json.loads(content)
-    assert (fields["FormatVersion"], fields["RowCount"]) == (1, 7)
+    assert (fields["FormatVersion"], fields["RowCount"]) == (2, 7)
     assert f"{datetime.fromisoformat(fields['StoredOn']):%Y%m%d%H%M%S%f}" == str(10**20 - 1 - int(stored_on))
 
 
@@ -92,21 +92,21 @@ def test_a_datasets_folder(repository, name, slug):
 
 
 def test_a_run_id_may_hold_bytes_that_are_no_text(repository):
-    assert repository.as_of("orders", "caf\udce9") is None
+    assert repository.as_of(["orders"], "caf\udce9") is None
 
 
 def test_names_come_from_the_first_sound_run(repository, caplog):
     keys = [repository.save(run(number, ruleset_name="Orders")) for number in range(4)]
     damaged, newer = (file_of(repository, key, "Orders") for key in keys[2:])
     damaged.write_text("{")
-    newer.write_text('{"FormatVersion": 2}')
+    newer.write_text('{"FormatVersion": 3}')
     file_of(repository, repository.save(run())).write_text("{")
     for stray in ("notes/readme.json", f"marks/{keys[0]}.excluded"):
         storage.write(f"{repository.location}/runs/{stray}", b"")
     assert repository.names() == ["Orders", "orders"]
     assert caplog.messages == [
-        f"{newer} has format version 2, and this dqlib reads up to 1: upgrade dqlib",
-        f"{damaged} is damaged and was left out: restore or delete it",
+        f"{newer} has format version 3, and this dqlib reads up to 2: upgrade dqlib",
+        f"{damaged} is damaged: restore or delete it",
     ]
 
 
@@ -134,7 +134,7 @@ def test_results_and_files_that_cannot_be_read(repository, caplog):
     assert counts == {0: [], 2: [1, 2], 4: [0, 1, 2]}
     files[0].write_text("[" * 10_000)
     assert len(repository.results("orders")) == 2 and str(files[0]) in caplog.text
-    files[1].write_text('{"FormatVersion": 2}')
+    files[1].write_text('{"FormatVersion": 3}')
     with pytest.raises(StorageError, match="upgrade dqlib"):
         repository.results("orders")
     errors = []

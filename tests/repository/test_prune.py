@@ -82,7 +82,7 @@ def test_a_rerun_during_the_prune_stays(repository, monkeypatch):
 
     monkeypatch.setattr(storage, "delete", deleting)
     repository.prune("orders", keep=2)
-    assert left(repository) == [11, 2, 3] and repository.as_of("orders", "day-1") == day(1)
+    assert left(repository) == [11, 2, 3] and repository.as_of(["orders"], "day-1") == day(1)
 
 
 @pytest.mark.parametrize("deletions", range(1, 4))

@@ -44,7 +44,7 @@ def test_a_writer_that_dies_at_any_step_changes_nothing(place, writes):
     with pytest.raises(Killed), dying_after(writes):
         repository.save(run(1, rows=2, as_of=day(5)), ["datazone"])
     assert counts(repository) == [result.row_count for result in repository.results("orders")] == [1]
-    assert repository.as_of("orders", "day-1") == day(1)
+    assert repository.as_of(["orders"], "day-1") == day(1)
     repository.save(run(1, rows=3, as_of=day(6)))
     assert counts(repository) == [3]
 
@@ -84,4 +84,7 @@ def test_any_order_of_runs_and_reruns_reads_like_a_dictionary(tmp_path, seed):
         run_id, at = str(choose(12)), choose(8)
         repository.save(run(at, rows=rows, result_id=run_id))
         expected[run_id] = (at, rows)
-    assert counts(repository) == [rows for _, rows in sorted(expected.values())]
+    in_order = sorted(expected.values())
+    assert [result.row_count for result in repository.results("orders")] == [rows for _, rows in in_order]
+    points = repository.history("orders", day(99), "new").points(ROWS, 99)
+    assert [point.value for point in points] == list(dict(in_order).values())  # of one time, the latest

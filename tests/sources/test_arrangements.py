@@ -11,7 +11,6 @@ import pytest
 from dqlib.dqdl import parse_rules
 from dqlib.evaluation import Evaluation, Options
 from dqlib.job.engines import engine_for
-from dqlib.results import Result
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
 from tests.sources import generated
@@ -144,11 +143,10 @@ class _Case:
             path.write_bytes(self.style.file(rows, self.random).encode())
         given = {"path": str(folder), **self.style.source_keys, **keys}
         source = open_source(SourceSettings.model_validate(given, context={"now": NOW}))
-        result = Result.begin("t", self.engine, as_of=NOW)
         with engine_for(self.engine, [source])() as engine:
             ruleset = parse_rules(",".join(self.rules))
-            Evaluation(ruleset, {"primary": source}, engine.dialect, Options(NOW)).run(engine, result)
+            findings = Evaluation(ruleset, {"primary": source}, engine.dialect, Options(NOW)).run(engine)
         return {
             rule: (next(iter(found.evaluated_metrics.values()), None), found.evaluation_message or "")
-            for rule, found in zip(self.rules, result.rule_results, strict=True)
+            for rule, found in zip(self.rules, findings["rule_results"], strict=True)
         }

@@ -14,6 +14,7 @@ from dqlib.sources.base import Source
 from dqlib.sql.schema import Column
 from dqlib.warehouses.dialects import DIALECTS
 from dqlib.warehouses.support import support_table
+from tests.fakes.runs import day
 
 NASTY = 'it\'s \\ "x"; -- %s :a'
 
@@ -162,7 +163,7 @@ def test_more_rules_than_one_statement_holds(warehouse, monkeypatch):
 
 def redshift_sql(rules):
     source = Source("t", [Column("n", "int"), Column("s")], is_cheap_to_reread=True)
-    evaluation = Evaluation(parse_rules(rules), {"primary": source}, DIALECTS["redshift"], Options())
+    evaluation = Evaluation(parse_rules(rules), {"primary": source}, DIALECTS["redshift"], Options(day(0)))
     plan = evaluation.plan(None, evaluation.measures())
     queries = [scan.query(DIALECTS["redshift"]) for scan in plan.scans] + [query.query for query in plan.queries]
     queries += [tally.query(measure) for tally in plan.tallies for measure in tally.keys]

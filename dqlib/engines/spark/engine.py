@@ -14,7 +14,7 @@ from dqlib import storage
 from dqlib.engines.base import Engine, Row, key_counts, wanted_of
 from dqlib.engines.spark import deequ, keys
 from dqlib.engines.spark.reading import arrow_frame
-from dqlib.engines.spark.settings import SessionSettings
+from dqlib.engines.spark.settings import UTC_NAMES, SessionSettings
 from dqlib.errors import QueryError, StorageError
 from dqlib.planner import Scan, Tally, joined
 from dqlib.rules.measures import Aggregate, Taken
@@ -23,7 +23,7 @@ from dqlib.sources.base import Source
 from dqlib.spark.failures import translated
 from dqlib.spark.session import can_reach, has_our_python, is_local, load_deequ, private_copy, without_plan
 from dqlib.sql.build import all_of, named, only_if, select, sql
-from dqlib.sql.dialects import Spark
+from dqlib.sql.dialects import Spark, ZonedSpark
 from dqlib.sql.schema import Table
 
 _CSV_OPTIONS = {
@@ -39,12 +39,14 @@ _KEYS_FOR_NUMPY = 2_000_000  # below this, starting Python workers costs more th
 
 class SparkEngine(Engine):
     name = "spark"
-    dialect = Spark()
+    dialect: Spark
 
-    def __init__(self, session: SparkSession) -> None:
+    def __init__(self, session: SparkSession, zone: str = "UTC") -> None:
+        """`zone` is that of users' SQL."""
         load_deequ(session)
+        self.dialect = Spark() if zone in UTC_NAMES else ZonedSpark()
         self.session = private_copy(session)
-        self._settings = SessionSettings(self.session)
+        self._settings = SessionSettings(self.session, zone)
         self._kept: list[DataFrame] = []
         self._views: set[str] = set()
         self._redefined: set[str] = set()

@@ -5,8 +5,10 @@ from pyspark.sql import SparkSession
 from dqlib.engines.spark.reading import FILE_OPENING_BYTES, MIN_TASK_BYTES
 from dqlib.sources.base import Source
 
+ZONE = "spark.sql.session.timeZone"
+UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00")
+
 _MEANING = {
-    "spark.sql.session.timeZone": "UTC",
     "spark.sql.ansi.enabled": "false",
     "spark.sql.caseSensitive": "false",
     "spark.sql.variable.substitute": "false",  # or ${env:SECRET} in a rule would be filled in
@@ -33,9 +35,9 @@ _BYTES_PER_PARTITION = 1 << 26
 
 
 class SessionSettings:
-    def __init__(self, session: SparkSession) -> None:
+    def __init__(self, session: SparkSession, zone: str) -> None:
         self._session = session
-        self._set(_MEANING | ({} if session.sparkContext.uiWebUrl else _WITHOUT_UI))
+        self._set(_MEANING | {ZONE: zone} | ({} if session.sparkContext.uiWebUrl else _WITHOUT_UI))
         self._callers = {key: str(session.conf.get(key)) for key in (_ADAPTIVE, _PARTITIONS)}
         self._sizes: dict[str, int | None] = {}
         self.is_tiny = False  # all tables together are work for one task

@@ -108,6 +108,8 @@ def _literal(context: Context, text: str, to: Type) -> Typed:
     if value is None:
         example = "; write one like '2026-01-31' or '2026-01-31 09:30:00'" if to.family is Family.TIME else ""
         raise RuleError(f"'{text[:60]}' in the SQL is not {_WORDS.get(to.family, 'a number')}{example}")
+    if to == TIMESTAMP and not context.dialect.IS_IN_UTC:
+        return Typed(_sparks(exp.convert(text), to), to)
     if to.family is Family.DECIMAL:
         return Typed(try_cast(exp.convert(f"{value:f}"), str(to)), to)
     if isinstance(value, float):

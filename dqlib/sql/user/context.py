@@ -157,7 +157,7 @@ class Context(ABC):
         if kind == types.INT or (not self.is_spark and (kind == types.BIGINT or kind.is_interval)):
             return bracketed(exp.convert(value))
         if isinstance(value, datetime):
-            text = value.replace(tzinfo=None).isoformat(" ")
+            text = (value.replace(tzinfo=None) if self.dialect.IS_IN_UTC else value).isoformat(" ")
         elif isinstance(value, date):
             text = value.isoformat()
         else:

@@ -1,4 +1,4 @@
-"""Functions of dates and timestamps. The session's zone is UTC."""
+"""Functions of dates and timestamps. The zone is UTC, unless it is that of a caller's Spark session."""
 
 from dataclasses import replace
 from datetime import timezone
@@ -50,9 +50,16 @@ primitive("days_between", "date, date -> int")
 primitive("from_utc", "timestamp, string -> timestamp")
 primitive("to_utc", "timestamp, string -> timestamp")
 
-define("current_timestamp/now", "", lambda context: context.literal(context.now, TIMESTAMP))
-define("localtimestamp", "", lambda context: context.literal(context.now, TIMESTAMP_NTZ))
-define("current_date/curdate", "", lambda context: context.literal(context.now.date(), DATE))
+
+def _now(kind: Type, context: Context) -> Typed:
+    if context.dialect.IS_IN_UTC:
+        return context.literal(context.now.date() if kind == DATE else context.now, kind)
+    return cast(context, context.literal(context.now, TIMESTAMP), kind)
+
+
+define("current_timestamp/now", "", partial(_now, TIMESTAMP))
+define("localtimestamp", "", partial(_now, TIMESTAMP_NTZ))
+define("current_date/curdate", "", partial(_now, DATE))
 define("year quarter month day/dayofmonth dayofweek dayofyear weekofyear", "date -> int")
 define("hour minute second", "timestamp -> int")
 define("weekday", "date -> int", "(dayofweek(:a) + 5) % 7")

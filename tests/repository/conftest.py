@@ -1,0 +1,1 @@
+from tests.fakes.fixtures import datazone, events, webhook  # noqa: F401
