@@ -56,6 +56,7 @@ def _profiler(engine: EngineName | None, show_values: Sequence[str], **table: An
     from dqlib.job.engines import engine_for, opening
     from dqlib.job.progress import reporting
     from dqlib.profiling.profiler import Profiler
+    from dqlib.sources.base import require_unchanged
 
     job = _job(**table)
     [(name, dataset)] = job.datasets.items()
@@ -68,6 +69,7 @@ def _profiler(engine: EngineName | None, show_values: Sequence[str], **table: An
         )
         with new_engine() as running, reporting(name, "profiling", running.progress):
             yield Profiler(running, source, name, show_values)
+        require_unchanged([source])
 
 
 def _lines(found: Profile) -> Iterator[str]:

@@ -101,7 +101,8 @@ class Engine(ABC):
         rows = self.rows(query.limit(most + 1, copy=False) if labels else query)
         if len(rows) > most:
             raise DqlibError(f"`by` makes more than {limits.GROUPS:,} groups; group by columns with fewer values")
-        return {tuple(row[:labels]): row[labels:] for row in rows}
+        mark = self.dialect.END_OF_TEXT
+        return {tuple(label and label.removesuffix(mark) for label in row[:labels]): row[labels:] for row in rows}
 
 
 def key_counts(figures: Iterable[Any]) -> KeyCounts:

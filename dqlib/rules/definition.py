@@ -71,7 +71,8 @@ class Context:
         self._lookups: dict[object, Lookup] = {}
 
     def group_labels(self, table: Table) -> tuple[Expr, ...]:
-        return tuple(self.values_of[table].label(table.column(name)) for name in self.by_names)
+        values = self.values_of[table]
+        return tuple(values.dialect.verbatim(values.label(table.column(name))) for name in self.by_names)
 
     def lookup(self, partners: exp.Query, keys: Sequence[Expr], null_matches: Sequence[bool]) -> Lookup:
         identity = (partners, tuple(keys), tuple(null_matches))

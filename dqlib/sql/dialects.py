@@ -25,6 +25,7 @@ class Dialect(ABC):
     CAN_EXTRACT = True  # a pattern's groups
     NAN_IS_GREATEST = True  # and equal to itself, as in Spark
     IS_IN_UTC = True
+    END_OF_TEXT = ""  # what `verbatim` appends
     DECIMALS_HAVE_NAN = False
     GREATEST_SKIPS_NULL = True
     NULL_SPOILS_A_ROW = False  # so that (1, NULL) is not known to differ from (2, 3)

@@ -196,6 +196,7 @@ class Postgres(Warehouse):
 
 class Redshift(Postgres):
     name = "redshift"
+    END_OF_TEXT = "|"
     KEEPS_LETTER_CASE = False
     ANY_NUMBER = "DOUBLE PRECISION"  # its bare NUMERIC has 18 digits and no fraction
     CAN_EXTRACT = False  # REGEXP_SUBSTR gives only the first group
@@ -239,7 +240,7 @@ class Redshift(Postgres):
         raise unsupported("extracting by a pattern")
 
     def verbatim(self, text: Expr) -> Expr:
-        return sql(":text || '|'", text=text)
+        return sql(":text || :end", text=text, end=self.END_OF_TEXT)
 
     def aggregate(self, function: str, arguments: Sequence[Expr]) -> Expr:
         if function == "corr":

@@ -12,6 +12,7 @@ import dqlib
 from dqlib import storage
 from dqlib.job import runner
 from dqlib.outputs.folder import OutputFolder
+from dqlib.profiling.profiler import Profiler
 from dqlib.repository import Repository
 from tests.faults.cases import EVERY_CASE
 
@@ -120,3 +121,17 @@ def test_a_half_written_output_is_refused_however_it_is_named(write, run, source
     write("out/monday/part-0.parquet", content("parquet", [1]))
     write("out/monday/_INCOMPLETE", "")
     assert "did not finish" in run(source).errors[0]
+
+
+@pytest.mark.parametrize("command", ["profile", "suggest"])
+def test_nor_a_profile(dq, write, monkeypatch, command):
+    source, measure = write("a.csv", content("a.csv", [1, 2])), Profiler.measure
+
+    def measuring(*arguments, **options):
+        found = measure(*arguments, **options)
+        source.write_bytes(content("a.csv", [1, 2, 3]))
+        return found
+
+    monkeypatch.setattr(Profiler, "measure", measuring)
+    done = dq(command, source, "--engine=duckdb", exit=3)
+    assert "changed while it was read" in done.err and not done.out

@@ -13,7 +13,10 @@ def test_each_damaged_source_is_one_line_and_the_others_run(engine, dq, write, p
     numbers = {"id": random.Random(0).sample(range(10**9), 5000)}
     plain = {"compression": "none", "use_dictionary": False, "data_page_version": "1.0"}
     sound = Path(put(tmp_path, "sound.parquet", numbers, write_page_checksum=True, **plain)).read_bytes()
+    newer = put(tmp_path, "newer.parquet", numbers, write_page_checksum=True, **plain | {"data_page_version": "2.0"})
+    newer = Path(newer).read_bytes()
     damaged = {
+        "checksum-2.parquet": (newer[:9000] + b"\x01" * 8 + newer[9008:], "damaged"),
         "late.csv": (text + b"1,K\xf6ln\n", "`encoding`"),
         "cut.csv.gz": (gzip.compress(text)[:-2000], "cut off"),
         "footer.parquet": (sound[:-20], "damaged"),
