@@ -80,12 +80,12 @@ def open_columnar(found: Partitioned, file_format: str, settings: SourceSettings
     ]
     pairs = [_column(found, name, stored, settings) for name, stored in zip(union.names, held, strict=True)]
     columns, types = [column for column, _ in pairs], [kind for _, kind in pairs]
+    columns, layout = retyped(found.name, columns, types, found.declared, settings)
     constants = list(map(union.constants, found.values))
     for number, stored in enumerate(held):
         if not stored:
             spelling = partition_spelling((of_file.get(number) for of_file in constants), settings)
             columns[number] = replace(columns[number], spelling=spelling)
-    columns, layout = retyped(found.name, columns, types, found.declared, settings)
     parts = [
         ColumnarPart(h.location, h.format, layout, names[h.schema], of_file, file.size, range(h.groups), h.int96)
         for h, file, of_file in zip(heads, found.files, constants, strict=True)

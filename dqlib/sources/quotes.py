@@ -67,8 +67,8 @@ class Quoting:
             return
         for found in re.finditer(record.encode(), text):
             lines = [line for line in found[0].splitlines() if line]
-            fitting = sum(line.count(self.delimiter.encode()) == width - 1 for line in lines)
-            if len(lines) > 3 and fitting >= 0.9 * len(lines):
+            fits = [line.count(self.delimiter.encode()) == width - 1 for line in lines]
+            if len(lines) > 3 and fits[0] and fits[-1] and sum(fits) >= 0.9 * len(lines):
                 raise SourceError(
                     f"{self.location}: the lines of a quoted value look like rows, as between two stray quotes; "
                     f"{_ADVICE}, or to '{self.quote}' if they are one value"

@@ -84,7 +84,7 @@ def test_functions_keep_sparks_meaning_or_are_refused(warehouse):
     }
     rules = [f'RowCount = {n} where "{text}"' for text, n in counts.items()]
     assert_all_pass(warehouse, columns, rules + [f'CustomSql "{text}" = {n}' for text, n in figures.items()])
-    refused = [f'RowCount > 0 where "{call} is null"' for call in ("ln(x)", "substring(s, -1)", "dayofweek(d)")]
+    refused = [f'RowCount > 0 where "{call} is null"' for call in ("hash(x)", "typeof(s)", "array(d)")]
     assert all("not supported on this" in said for _, said in outcomes(warehouse, columns, refused).values())
 
 
