@@ -61,7 +61,7 @@ def evaluate(
         evaluation = Evaluation(ruleset, sources, engine.dialect, options)
         evaluation.run(engine, result)
     result.completed_on = datetime.now(UTC)
-    result._rows = partial(frames.spark_rows if is_spark else frames.arrow_rows, evaluation, data)
+    result._rows = partial(frames.flagged_rows, evaluation)
     return result
 
 

@@ -2,6 +2,8 @@
 
 import difflib
 import os
+import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -102,8 +104,19 @@ def unsupported(what: str) -> RuleError:
     return RuleError(f"{what} is not supported on this engine; {USE_SPARK}")
 
 
+def is_debugging() -> bool:
+    return bool(os.environ.get("DQLIB_DEBUG"))
+
+
+def show_cause(text: str) -> None:
+    """For DQLIB_DEBUG, right away, since most errors end as a line of a result. It may quote cells, but no secret."""
+    if is_debugging():
+        print(text, file=sys.stderr)
+
+
 def told(error: Exception) -> str:
     """What users are told of an error. The message of one that we did not foresee could quote a cell."""
+    show_cause("".join(traceback.format_exception(error, chain=False)))  # an AWS error below it may hold a token
     if isinstance(error, DqlibError):
         return str(error)
     if isinstance(error, OSError) and error.errno and error.errno > 0:  # a full disk, as a rule
@@ -112,7 +125,10 @@ def told(error: Exception) -> str:
 
 
 def raise_alone(error: DqlibError) -> NoReturn:
-    """`from None` only hides an engine's error from tracebacks. This lets go of it, and of the cells it quotes."""
+    """`from None` only hides a library's error from tracebacks. This lets go of it, and of the cells it quotes."""
+    if is_debugging() and (cause := sys.exception()):
+        show_cause("".join(traceback.format_exception(cause)))
+        raise error from cause
     try:
         raise error from None
     finally:

@@ -9,7 +9,7 @@ from functools import partial
 
 from dqlib.dqdl import Condition, Rule, Ruleset
 from dqlib.dqdl.arithmetic import DivisionByZero, NoHistory, number_of
-from dqlib.dqdl.model import Position, is_warning
+from dqlib.dqdl.model import SKIP_ROWS, Position, is_warning, skips_rows
 from dqlib.dqdl.operands import Date, Keyword, Kind, Number, Pattern
 from dqlib.dqdl.signatures import SIGNATURES, watched_by
 from dqlib.dqdl.types import spark_type
@@ -38,7 +38,7 @@ def findings(ruleset: Ruleset, aliases: Collection[str] | None = None) -> Iterat
                 found.append(str(error))
         yield from ((rule.position, finding) for finding in dict.fromkeys(found))
     for whole in ruleset.rules:
-        yield from ((whole.position, finding) for finding in _severity(ruleset.labels_of(whole)))
+        yield from ((whole.position, finding) for finding in _labels(ruleset.labels_of(whole)))
 
 
 def glue_findings(ruleset: Ruleset, text: str) -> Iterator[tuple[Position, str]]:
@@ -112,10 +112,16 @@ def _meaning(rule: Rule) -> Iterable[str]:
     return ()
 
 
-def _severity(labels: Mapping[str, str]) -> Iterator[str]:
+def _labels(labels: Mapping[str, str]) -> Iterator[str]:
     for key, value in labels.items():
         if key.lower() == "severity" and not is_warning({key: value}) and (advice := did_you_mean(value, ["warning"])):
             yield f'the severity "{value}" counts as an error{advice}'
+        elif (
+            key.lower() == SKIP_ROWS[0]
+            and not skips_rows({key: value})
+            and (advice := did_you_mean(value, SKIP_ROWS[1:]))
+        ):
+            yield f'the label "{key}"="{value}" has no effect{advice}'
 
 
 def _tags(rule: Rule) -> Iterator[str]:

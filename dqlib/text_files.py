@@ -1,7 +1,7 @@
 """Reads a file that is held whole: a ruleset, a job file, or one to import."""
 
 from dqlib import limits, storage
-from dqlib.errors import UsageError
+from dqlib.errors import UsageError, raise_alone
 
 
 def whole_text(location: str, most_bytes: int) -> str:
@@ -15,4 +15,4 @@ def whole_text(location: str, most_bytes: int) -> str:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        raise UsageError(f"{location} is not UTF-8 text; save it with that encoding") from None
+        raise_alone(UsageError(f"{location} is not UTF-8 text; save it with that encoding"))

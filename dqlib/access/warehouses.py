@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 from dqlib import aws, storage
 from dqlib.access.catalog import grant_table
 from dqlib.access.grants import Grants
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, raise_alone
 from dqlib.sources.settings import SourceSettings
 from dqlib.warehouses.settings import Connection
 
@@ -57,7 +57,7 @@ def _tables(source: SourceSettings) -> Iterator[exp.Table]:
     try:
         query = sqlglot.parse_one(source.query or f"SELECT * FROM {source.table}".replace("`", '"'), "trino")
     except SqlglotError:
-        raise SourceError(f"cannot tell which tables a source in {source.connection} reads; check its SQL") from None
+        raise_alone(SourceError(f"cannot tell which tables a source in {source.connection} reads; check its SQL"))
     own = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
     return (table for table in query.find_all(exp.Table) if table.name and (table.db or table.name.lower() not in own))
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import click
 
-from dqlib.errors import DqlibError, did_you_mean, told
+from dqlib.errors import DqlibError, did_you_mean, is_debugging, told
 
 # name: (module:function, help)
 _COMMANDS = {
@@ -77,7 +77,7 @@ def invoke(arguments: Sequence[str] | None = None) -> int:
         _interrupted.set()
         return 3
     except Exception as error:
-        if os.environ.get("DQLIB_DEBUG"):
+        if is_debugging():
             raise
         click.echo(f"dqlib: {told(error)}", err=True)
         return error.exit_code if isinstance(error, DqlibError) else 3  # Python's own 1 would read as a failed rule
@@ -95,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    if not os.environ.get("DQLIB_DEBUG"):  # py4j and botocore log tracebacks of errors that we report in one line
+    if not is_debugging():  # py4j and botocore log tracebacks of errors that we report in one line
         logging.getLogger().addHandler(logging.NullHandler())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = invoke(arguments)

@@ -1,7 +1,6 @@
 """`dqlib emr bundle`, `submit` and `schedule`, and the command that a bundle runs on the cluster."""
 
 import json
-import os
 import re
 import shlex
 import sys
@@ -28,7 +27,7 @@ from dqlib.emr.portable import load_whole
 from dqlib.emr.report import Report
 from dqlib.emr.request import DRIVER_ENV, start_job_run
 from dqlib.emr.runs import JobRun
-from dqlib.errors import DqlibError, UsageError
+from dqlib.errors import DqlibError, UsageError, is_debugging
 from dqlib.job.emr_settings import Architecture, Emr
 from dqlib.job.loader import JobFile, load_job
 from dqlib.job.runner import RunOptions, run_job
@@ -129,7 +128,7 @@ def submit(asked: _Run, publish_here: bool, wait: bool, dry_run: bool) -> int:
         if not wait:
             raise UsageError("--publish-here must wait for the results")
         settings = settings.model_copy(update={"publish": "caller"})
-    if os.environ.get("DQLIB_DEBUG"):
+    if is_debugging():
         settings.spark[f"{DRIVER_ENV}DQLIB_DEBUG"] = "1"
     report_location = storage.join(settings.reports, f"{token}.json")
     given = {

@@ -16,6 +16,14 @@ def is_warning(labels: Mapping[str, str]) -> bool:
     return any(key.lower() == "severity" and value.lower() in ("warning", "warn") for key, value in labels.items())
 
 
+SKIP_ROWS = ("rows", "skip")
+
+
+def skips_rows(labels: Mapping[str, str]) -> bool:
+    """Whether the rule is to judge only the table, and fail no row."""
+    return any((key.lower(), value.lower()) == SKIP_ROWS for key, value in labels.items())
+
+
 def _as_written(text: str) -> str:
     return '"' + text.replace('"', '\\"') + '"'
 

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from dqlib import storage
-from dqlib.errors import StorageError
+from dqlib.errors import StorageError, raise_alone
 from dqlib.results import Record, Result
 
 
@@ -20,4 +20,4 @@ class Report(Record):
         try:
             return cls.model_validate_json(storage.read(location)) if storage.stat(location) else None
         except ValidationError:
-            raise StorageError(f"{location} is damaged") from None
+            raise_alone(StorageError(f"{location} is damaged"))

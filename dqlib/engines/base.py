@@ -1,8 +1,8 @@
 """What every engine does the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from sqlglot import exp
 
@@ -15,7 +15,11 @@ from dqlib.sql.build import select
 from dqlib.sql.dialects import Dialect
 from dqlib.sql.schema import Table
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 Row = Sequence[Any]
+Consumer = Callable[[Iterable["pa.RecordBatch"]], Iterable[str]]  # it is pickled to Spark's executors
 
 
 class Engine(ABC):
@@ -53,8 +57,12 @@ class Engine(ABC):
         """Raise a QueryError if the engine refuses the query. No data is read, so its reason can be shown."""
 
     @abstractmethod
-    def write(self, query: exp.Query, folder: str, file_format: str) -> None:
-        """Write the rows as files into a new folder."""
+    def write_parquet(self, query: exp.Query, folder: str) -> list[str]:
+        """Write the rows into a new folder, and give the files' locations."""
+
+    @abstractmethod
+    def in_batches(self, query: exp.Query, consumer: Consumer) -> list[str]:
+        """Hand the rows to the consumer where they are, in one or more shares, and gather the few texts it gives."""
 
     def redefine(self, view: str, query: exp.Query) -> None:
         """Replace a view by a cheap query on it, whose rows need not be kept."""

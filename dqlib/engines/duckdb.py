@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlib import limits, stopping, storage
-from dqlib.engines.base import Engine, Row, key_counts, wanted_of
+from dqlib.engines.base import Consumer, Engine, Row, key_counts, wanted_of
 from dqlib.engines.streams import Stream
 from dqlib.errors import DqlibError, QueryError, raise_alone
 from dqlib.planner import Tally, column_ids
@@ -25,9 +25,9 @@ from dqlib.sql.schema import NUMERIC, Column, Family, Table
 
 _OUT_OF_ROOM = (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.FatalException)
 _READ_ALIKE = (Family.TEXT, Family.BOOLEAN, *NUMERIC)
+_BATCH_ROWS = 1 << 13
 _ROWS_FOR_SIFTING = 500_000
 _BYTES_PER_SIFTED_ROW = 100  # hashes cannot spill, so they get a fraction of the memory
-_COPY_OPTIONS = {"parquet": "FORMAT parquet", "csv": "FORMAT csv, HEADER true"}
 
 
 def _literal(text: str) -> str:
@@ -71,11 +71,14 @@ class DuckDBEngine(Engine):
             "temp_directory": str(Path(self._folder.name, "spill")),
         }
         self._connection = duckdb.connect(config=settings | ({"memory_limit": memory_limit} if memory_limit else {}))
+        # In a notebook without ipywidgets the bar is off, and DuckDB refuses to set it either way.
+        if self._execute("SELECT current_setting('enable_progress_bar')") == [(True,)]:
+            self._execute("SET enable_progress_bar = false")
         if sharing > 1:
             self._execute(f"SET memory_limit = '{self._memory_bytes() // sharing} bytes'")
         self._execute(
             f"""SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET error_on_division_by_zero = false;
-            SET enable_progress_bar = false; SET allowed_directories = [{_literal(self._folder.name)}];
+            SET allowed_directories = [{_literal(self._folder.name)}];
             SET allowed_paths = {_list(files)}; SET parquet_metadata_cache = true;
             SET enable_geoparquet_conversion = false;
             SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true"""
@@ -174,14 +177,29 @@ class DuckDBEngine(Engine):
             try:
                 self._connection.execute(statement).fetchall()
             except duckdb.Error as error:
-                raise QueryError(str(error).splitlines()[0]) from None
+                raise_alone(QueryError(str(error).splitlines()[0]))
 
-    def write(self, query: exp.Query, folder: str, file_format: str) -> None:
+    def write_parquet(self, query: exp.Query, folder: str) -> list[str]:
         draft = Path(self._folder.name, f"output{next(self._numbers)}")
-        options = f"{_COPY_OPTIONS[file_format]}, FILE_SIZE_BYTES '512MB'"
+        options = "FORMAT parquet, FILE_SIZE_BYTES '512MB'"
         self._execute(f"COPY ({self._print_with_its_columns(query)}) TO {_literal(str(draft))} ({options})")
-        for file in storage.walk(str(draft)):
-            storage.move(file.location, storage.join(folder, file.name))
+        moves = {file.location: storage.join(folder, file.name) for file in storage.walk(str(draft))}
+        for origin, location in moves.items():
+            storage.move(origin, location)
+        return list(moves.values())
+
+    def in_batches(self, query: exp.Query, consumer: Consumer) -> list[str]:
+        return list(consumer(self._batches(self._print_with_its_columns(query))))
+
+    def _batches(self, statement: str) -> Iterator[pa.RecordBatch]:
+        with self._running(statement):
+            batches = iter(self._connection.sql(statement).to_arrow_reader(_BATCH_ROWS))
+        while True:
+            with self._running(statement):  # which the consumer's own errors must not pass through
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch
 
     def progress(self) -> float | None:
         return self._streams[-1].share_read if self._streams else None
@@ -205,7 +223,7 @@ class DuckDBEngine(Engine):
             ):
                 raise
             raise KeyboardInterrupt from None
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
             while self._opened:  # if a file is damaged, Arrow says which one, and quotes none of it
                 self._opened.popitem()[1].read_through()
             for stream in self._streams:
@@ -213,7 +231,7 @@ class DuckDBEngine(Engine):
                     stream.error = None
                     raise cause from None
             if isinstance(error, _OUT_OF_ROOM):
-                raise DqlibError(f"DuckDB stopped: {str(error).splitlines()[0]}") from None
+                raise_alone(DqlibError(f"DuckDB stopped: {str(error).splitlines()[0]}"))
             if "regex timed out" in str(error):
-                raise QueryError("the pattern backtracks for too long on a value; simplify it") from None
+                raise_alone(QueryError("the pattern backtracks for too long on a value; simplify it"))
             raise_alone(QueryError.while_running(type(error).__name__, str(error).partition("\n")[0]))

@@ -15,9 +15,10 @@ from dqlib.job.engines import Opener, engine_for, opening
 from dqlib.job.progress import reporting
 from dqlib.job.settings import Dataset, EngineName, Job
 from dqlib.outputs.dedupe import dedupe
+from dqlib.outputs.examples import examples
 from dqlib.outputs.flags import Flags
 from dqlib.outputs.folder import OutputFolder
-from dqlib.outputs.writing import examples, write_outputs
+from dqlib.outputs.writing import write_outputs
 from dqlib.publish.routing import store_and_deliver, targets_of
 from dqlib.repository import Repository
 from dqlib.results import Result
@@ -103,9 +104,8 @@ class _Run:
             return [list(map(table.column, names)) for names in self.dataset.dedupe or ()]
 
     def _ids_for_outputs(self, table: Table) -> list[str]:
-        if self.dataset.dedupe is not None:
-            return [*table.ids, *table.nanos_ids]
-        return [column for column in table.ids if column != table.fingerprint_id]
+        ids = [*table.ids, *table.nanos_ids]
+        return [column for column in ids if column != table.fingerprint_id or self.dataset.dedupe is not None]
 
     @contextmanager
     def _blaming_a_change(self) -> Iterator[None]:
@@ -123,7 +123,7 @@ class _Run:
     def _act_on_rows(self, engine: Engine, flags: Flags) -> None:
         flags.load_references(engine, keep=True)
         if self.options.examples:
-            self.result.examples = examples(engine, flags, self.options.examples)
+            self.result.examples = examples(engine, flags, self.options.examples, self.result.rule_results)
         if self.outputs:
             if self.dataset.dedupe is not None:
                 self.result.dedupe = dedupe(engine, flags, self._dedupe_keys(flags.table))

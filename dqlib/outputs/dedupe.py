@@ -1,36 +1,80 @@
 """Removes duplicates from the table in the engine: whole rows first, then each key in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from dqlib.engines.base import Engine
 from dqlib.outputs.flags import Flags
-from dqlib.planner import grouped
+from dqlib.planner import grouped, joined
 from dqlib.results import Removal
-from dqlib.sql.build import Expr, all_of, any_of, is_null, is_present, named, select, sql
+from dqlib.rules.measures import Lookup
+from dqlib.sql.build import Expr, all_of, any_of, is_null, is_present, named, only_if, select, sql
 from dqlib.sql.schema import Column
 
 
 def dedupe(engine: Engine, flags: Flags, keys: Sequence[Sequence[Column]]) -> list[Removal]:
     table, values = flags.table, flags.evaluation.context.values
-    steps = [list(map(values.key, key)) for key in keys]
-    # Files have no order that both engines know, so the values choose: a row that passes, then the smallest.
-    preference = [flags.fails(with_lookups=False), *map(values.key, table.columns)]
-    preference += [exp.column(table.malformed_id)] * table.is_text
+    whole_row = values.whole_row(table)
+    # Files have no order that both engines know, so the values choose among rows that are equally good.
+    by_value = [*map(values.key, table.columns), *[exp.column(table.malformed_id)] * table.is_text, *whole_row]
+    preference = list(dict.fromkeys([*_best_first(flags), *by_value]))
 
     removals: list[Removal] = []
-    for columns, key in zip([[], *keys], [values.whole_row(table), *steps], strict=True):
-        # As in IsUnique, rows without a key are not duplicates of each other.
-        has_key = any_of(map(is_present, key)) if columns else None
-        repeated = f"dq_repeated{len(removals)}"
+    for columns in ([], *keys):
+        parts = list(map(values.key, columns))
+        # As in IsUnique, rows without a key are not duplicates of each other. Nor are texts that `types` cannot read.
+        has_key = any_of(map(is_present, parts)) if columns else None
+        unread = [only_if(is_null(values.of(c)), values.stored(c)) for c in columns if c.stored_as_text and columns[1:]]
+        key, repeated = [*parts, *unread] or whole_row, f"dq_repeated{len(removals)}"
         engine.keep(repeated, _repeated(table.view, engine.dialect.compact(key), has_key))
         [(surplus,)] = engine.rows(select([sql("COALESCE(SUM(n - 1), 0)")], repeated))
-        if surplus:
-            order = preference if columns else [exp.column(table.ids[0])]
-            _keep_first_of_each(engine, table.view, flags.evaluation.kept_ids, repeated, key, order)
+        if surplus and columns:
+            _keep_first_of_each(
+                engine, flags, repeated, key, preference, [_across(key, each) for each in flags.lookups]
+            )
+        elif surplus:
+            _keep_first_of_each(engine, flags, repeated, key, key[:1], [])
         removals.append(Removal(key=[column.name for column in columns], removed_rows=int(surplus)))
     return removals
+
+
+def _best_first(flags: Flags) -> list[Expr]:
+    """Tests that the row to keep should not meet, the gravest first."""
+    fails = flags.fails(broken=False)
+    # Another row's key may go with a later step. A row may have a partner only in a duplicate, which will go.
+    surely = _with_partners(fails, flags.lookups, lambda lookup: exp.null() if lookup.finds_repeats else None)
+    probably, warns = (_with_partners(test, flags.lookups, _own_partner) for test in (fails, flags.warns()))
+    return [surely, probably, warns]
+
+
+def _own_partner(lookup: Lookup) -> Expr | None:
+    return lookup.own_test and only_if(lookup.own_test, exp.convert(1))
+
+
+def _with_partners(test: Expr, lookups: Sequence[Lookup], partner: Callable[[Lookup], Expr | None]) -> Expr:
+    """The test with other values for what some joins find. NULL stands for no partner."""
+    found = {lookup.name: partner(lookup) for lookup in lookups}
+    return test.transform(
+        lambda node: other.copy() if isinstance(node, exp.Column) and (other := found.get(node.table)) else node
+    )
+
+
+def _across(key: Sequence[Expr], lookup: Lookup) -> Lookup:
+    """Rows that share the key will be one row, so a value that only they have does not count as repeated."""
+    if not lookup.finds_repeats:
+        return lookup
+    assert isinstance(lookup.partners, exp.Select)
+    several = sql(
+        "COUNT(DISTINCT :key) > 1",
+        key=exp.Struct(
+            expressions=[
+                exp.PropertyEQ(this=exp.to_identifier(f"p{n}"), expression=part.copy()) for n, part in enumerate(key)
+            ]
+        ),
+    )
+    return replace(lookup, partners=lookup.partners.having(several, append=False))
 
 
 def _repeated(view: str, key: Sequence[Expr], where: Expr | None) -> exp.Select:
@@ -39,9 +83,10 @@ def _repeated(view: str, key: Sequence[Expr], where: Expr | None) -> exp.Select:
 
 
 def _keep_first_of_each(
-    engine: Engine, view: str, ids: Sequence[str], repeated: str, key: Sequence[Expr], order: Sequence[Expr]
+    engine: Engine, flags: Flags, repeated: str, key: Sequence[Expr], order: Sequence[Expr], lookups: Sequence[Lookup]
 ) -> None:
     """Only the repeated keys' rows are sorted and kept anew. They are usually few."""
+    view, ids = flags.table.view, flags.evaluation.kept_ids
     matches = all_of(
         sql(":ours <=> :theirs", ours=part, theirs=exp.column(f"k{n}", repeated))
         for n, part in enumerate(engine.dialect.compact(key))
@@ -54,6 +99,7 @@ def _keep_first_of_each(
         ),
     )
     ranked = select([*map(exp.column, ids), exp.alias_(rank, "dq_rank")], view).join(repeated, on=matches)
+    ranked = joined(ranked, lookups, engine.dialect)
     engine.keep(firsts := f"{repeated}_firsts", select(map(exp.column, ids), ranked, sql("dq_rank = 1")))
     singles = select(map(exp.column, ids), view, is_null(exp.column("n", repeated)))
     singles = singles.join(repeated, on=matches, join_type="left")

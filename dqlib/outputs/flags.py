@@ -1,11 +1,12 @@
 """Glue's four row-level columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from dqlib.dqdl.model import is_warning
+from dqlib.dqdl.model import is_warning, skips_rows
 from dqlib.engines.base import Engine
 from dqlib.errors import RuleError
 from dqlib.evaluation import Evaluation
@@ -20,54 +21,55 @@ MALFORMED = "DataQualityMalformedRow"
 _MALFORMED_RULE = "MalformedRowCount = 0"
 
 
+class RowRule(NamedTuple):
+    text: str
+    test: RowTest | None  # None if the rule is skipped for every row
+    is_warning: bool
+    is_broken: bool  # an ERROR, which fails every row, and so points to none
+
+
 class Flags:
     """The verdicts of each row, as expressions over `self.query`'s table."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, despite_label: Collection[int] = ()) -> None:
+        """`despite_label` has the places of rules that are to test rows even if they are labelled not to."""
         self.evaluation, self.table = evaluation, evaluation.table
-        self.tests: list[tuple[str, RowTest | None, bool]] = [
-            (
-                bound.rule.text(),
-                bound.row_test() if bound.has_row_test else None,
-                is_warning(evaluation.ruleset.labels_of(bound.rule)),
-            )
-            for bound in evaluation.rules
-        ]
-        if self.table.is_text and not any(leaf.rule.type == "MalformedRowCount" for leaf in evaluation.leaves):
+        self.rules: list[RowRule] = []
+        for number, bound in enumerate(evaluation.rules):
+            labels = evaluation.ruleset.labels_of(bound.rule)
+            tests_rows = bound.has_row_test and (number in despite_label or not skips_rows(labels))
+            is_broken = any(leaf.has_row_test and isinstance(leaf.check, RuleError) for leaf in bound.leaves)
+            test = bound.row_test() if tests_rows else None
+            self.rules.append(RowRule(bound.rule.text(), test, is_warning(labels), is_broken))
+        on_rows = (
+            leaf for bound in evaluation.rules if bound.has_row_test for leaf in bound.leaves if leaf.has_row_test
+        )
+        if self.table.is_text and not any(leaf.rule.type == "MalformedRowCount" for leaf in on_rows):
             # A row whose fields may have slipped is never passed on as good. It is listed only where it fails.
             self.is_malformed = evaluation.context.values.is_malformed(self.table)
         else:
             self.is_malformed = exp.false()
-        self.lookups = tuple(dict.fromkeys(lookup for _, test, _ in self.tests if test for lookup in test.lookups))
+        self.lookups = tuple(dict.fromkeys(lookup for rule in self.rules if rule.test for lookup in rule.test.lookups))
 
-    def fails(self, *, with_lookups: bool = True) -> Expr:
-        tests = [test for _, test, is_warned in self.tests if test and not is_warned]
-        return any_of([self.is_malformed, *(test.fails for test in tests if with_lookups or not test.lookups)])
+    def fails(self, *, broken: bool = True) -> Expr:
+        """Whether a row fails. `broken` tells whether the rules that are an ERROR count."""
+        rules = (rule for rule in self.rules if not rule.is_warning and (broken or not rule.is_broken))
+        return any_of([self.is_malformed, *(rule.test.fails for rule in rules if rule.test)])
 
-    def worth_showing(self) -> Expr:
-        """Rows that fail a rule or a warning. An ERROR fails every row, and so points to none."""
-        tests = (
-            test.fails
-            for bound, (_, test, _) in zip(self.evaluation.rules, self.tests, strict=True)
-            if test and not any(isinstance(leaf.check, RuleError) for leaf in bound.leaves)
-        )
-        return any_of([self.is_malformed, *tests])
+    def warns(self) -> Expr:
+        return any_of(rule.test.fails for rule in self.rules if rule.test and rule.is_warning and not rule.is_broken)
 
-    def columns(self, as_text: bool = False) -> list[Expr]:
+    def columns(self) -> list[Expr]:
         skips = self.evaluation.options.filtered_rows == "skipped"
         passed, failed, skipped = [], [(_MALFORMED_RULE, self.is_malformed)], []
-        for text, test, _ in self.tests:
+        for text, test, *_ in self.rules:
             scope = test.scope if test and skips else None
             if test:
                 passed.append((text, all_of([scope, negated(test.fails)])))
                 failed.append((text, test.fails))
             if not test or scope is not None:
                 skipped.append((text, exp.true() if scope is None else negated(scope)))
-        lists = {PASSED: _texts(passed), FAILED: _texts(failed), SKIPPED: _texts(skipped)}
-        columns = {
-            name: sql("CAST(TO_JSON(:list) AS STRING)", list=texts) if as_text else texts
-            for name, texts in lists.items()
-        }
+        columns = {PASSED: _texts(passed), FAILED: _texts(failed), SKIPPED: _texts(skipped)}
         columns[RESULT] = sql("CASE WHEN :fails THEN 'Failed' ELSE 'Passed' END", fails=self.fails())
         return [exp.alias_(value, name, quoted=True) for name, value in columns.items()]
 
@@ -76,17 +78,10 @@ class Flags:
         ours = {folded(name) for name in (PASSED, FAILED, SKIPPED, RESULT, MALFORMED)}
         return [column.as_read() for column in self.table.columns if folded(column.name) not in ours]
 
-    def data(self, as_text: bool = False) -> list[Expr]:
+    def data(self) -> list[Expr]:
         """The values as they were read, under their own names."""
         values = self.evaluation.context.values
-        return [
-            exp.alias_(
-                values.sql_key(column) if as_text and "<" in column.type else values.stored(column),
-                column.name,
-                quoted=True,
-            )
-            for column in self.data_columns()
-        ]
+        return [exp.alias_(values.stored(column), column.name, quoted=True) for column in self.data_columns()]
 
     def query(self, columns: Iterable[Expr], where: Expr | None = None) -> exp.Select:
         return joined(select(columns, self.table.view, where), self.lookups, self.evaluation.context.dialect)
@@ -101,7 +96,9 @@ class Flags:
         )
 
     def load_references(self, engine: Engine, *, keep: bool) -> None:
-        partners = [lookup.partners for lookup in self.lookups]
+        """Also those of rules that are labelled to skip rows, which may have examples to show."""
+        tests = (bound.row_test() for bound in self.evaluation.rules if bound.has_row_test)
+        partners = [lookup.partners for test in tests for lookup in test.lookups]
         views = {node.name for query in partners for node in query.find_all(exp.Table)}
         for table, source in self.evaluation.sources.items():
             if table is not self.table and table.view in views:

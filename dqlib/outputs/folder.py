@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable
 
 from dqlib import storage
-from dqlib.errors import StorageError
+from dqlib.errors import StorageError, raise_alone
 from dqlib.listing import is_hidden
 from dqlib.markers import INCOMPLETE, MANIFEST, STAGING, SUCCESS
 
@@ -42,9 +42,9 @@ class OutputFolder:
                 raise StorageError(f"{self.location} was written by a newer dqlib; upgrade to replace it")
             return set(manifest["Files"])
         except (ValueError, KeyError, TypeError):
-            raise StorageError(
-                f"{self._at(MANIFEST)} is damaged, so dqlib cannot tell its own files; empty the folder"
-            ) from None
+            raise_alone(
+                StorageError(f"{self._at(MANIFEST)} is damaged, so dqlib cannot tell its own files; empty the folder")
+            )
 
     def _present(self) -> set[str]:
         return {file.location[len(self._at("")) :] for file in storage.walk(self.location)}
@@ -71,9 +71,7 @@ class OutputFolder:
                 storage.delete_folder(self._at(name))
         storage.write(storage.join(self._staging, _CLAIM), b"")
 
-    def begin_swap(self, extension: str) -> None:
-        files = (file.location for file in storage.walk(self.draft))
-        drafts = [location for location in files if not is_hidden(location.removeprefix(self.draft))]
+    def begin_swap(self, drafts: Iterable[str], extension: str) -> None:
         self._old = self.require_ours()
         self._require_claim()
         self._moves = {draft: f"part-{self._token}-{n:05d}.{extension}" for n, draft in enumerate(drafts)}

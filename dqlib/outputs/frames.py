@@ -6,11 +6,19 @@ from sqlglot import exp
 
 from dqlib.evaluation import Evaluation
 from dqlib.outputs.flags import Flags
-from dqlib.sources.memory import ArrowSource, with_columns
+from dqlib.sources.memory import ArrowSource, FrameSource, with_columns
 from dqlib.sql.build import select, sql
 
 
-def spark_rows(evaluation: Evaluation, data: Any) -> Any:
+def flagged_rows(evaluation: Evaluation) -> Any:
+    source = evaluation.sources[evaluation.table]
+    if isinstance(source, FrameSource):
+        return _spark_rows(evaluation, source.frame)
+    assert isinstance(source, ArrowSource)
+    return _arrow_rows(evaluation, source)
+
+
+def _spark_rows(evaluation: Evaluation, data: Any) -> Any:
     from dqlib.engines.spark.engine import SparkEngine
     from dqlib.spark.session import moved
 
@@ -21,12 +29,10 @@ def spark_rows(evaluation: Evaluation, data: Any) -> Any:
         return moved(engine.frame(flags.query([*flags.data(), *flags.columns()])), data.sparkSession)
 
 
-def arrow_rows(evaluation: Evaluation, data: Any) -> Any:
+def _arrow_rows(evaluation: Evaluation, source: ArrowSource) -> Any:
     from dqlib.engines.duckdb import DuckDBEngine
 
     flags, table = Flags(evaluation), evaluation.table
-    source = evaluation.sources[table]
-    assert isinstance(source, ArrowSource)
     with DuckDBEngine(keeps_order=True) as engine:
         engine.attach(table, source, [*table.ids, *table.nanos_ids])
         flags.load_references(engine, keep=True)
@@ -34,4 +40,4 @@ def arrow_rows(evaluation: Evaluation, data: Any) -> Any:
         numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
         query = flags.query(flags.columns()).from_(numbered.subquery(table.view)).order_by("dq_position")
         added = engine.arrow(query)
-    return with_columns(data, source, dict(zip(added.column_names, added.columns, strict=True)))
+    return with_columns(source.given, dict(zip(added.column_names, added.columns, strict=True)))

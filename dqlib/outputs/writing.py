@@ -1,72 +1,102 @@
 """Writes all rows, the passed ones and the failed ones, from the table that the evaluation left in the engine."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from sqlglot import exp
 
 from dqlib import stopping
 from dqlib.engines.base import Engine
 from dqlib.errors import StorageError
-from dqlib.outputs.flags import FAILED, MALFORMED, Flags
+from dqlib.outputs.files import FileWriter, beyond_nanoseconds
+from dqlib.outputs.flags import MALFORMED, Flags
 from dqlib.outputs.folder import OutputFolder
 from dqlib.outputs.settings import OutputSettings
 from dqlib.results import Output, Result
 from dqlib.sources.base import require_unchanged
 from dqlib.sources.union import distinct
-from dqlib.sql.build import Expr, named, negated, sql
+from dqlib.sql.build import Expr, is_present, named, negated, select, sql
+from dqlib.sql.values import PLAIN_NUMBER, WRITTEN_NUMBER
+
+_ANY_NUMBER = "|".join([PLAIN_NUMBER, *WRITTEN_NUMBER.values()])
 
 
 def write_outputs(engine: Engine, flags: Flags, settings: OutputSettings, result: Result) -> dict[str, Output]:
-    fails, as_text = flags.fails(), settings.format == "csv"
+    fails, finer = flags.fails(), _finer_columns(engine, flags, settings.format)
     [(rows, failed)] = engine.rows(flags.query([sql("COUNT(*)"), sql("COUNT(CASE WHEN :f THEN 1 END)", f=fails)]))
     is_withheld = settings.withhold_passed and not result.passed
-
-    def flagged() -> list[Expr]:
-        as_found = [exp.alias_(exp.column(flags.table.malformed_id), MALFORMED, quoted=True)] * flags.table.is_text
-        return [*flags.data(as_text), *flags.columns(as_text), *as_found]
-
     contents = {
-        "rows": (flagged, None, rows),
-        "passed": (lambda: flags.data(as_text), negated(fails), 0 if is_withheld else rows - failed),
-        "failed": (flagged, fails, failed),
+        "rows": (None, rows),
+        "passed": (negated(fails), 0 if is_withheld else rows - failed),
+        "failed": (fails, failed),
     }
     folders = {name: OutputFolder(location) for name, location in settings.locations.items()}
     with ExitStack() as cleanup:
+        drafts = {}
         for name, folder in folders.items():
             folder.open()
             cleanup.callback(_discard, folder)
-            columns, where, count = contents[name]
-            query = flags.query(_told_apart(columns()), where if count else exp.false())
-            engine.write(query, folder.draft, settings.format)
+            where, count = contents[name]
+            draft = _Draft(engine, flags, folder.draft, settings.format, is_flagged=name != "passed")
+            drafts[folder] = draft.of_rows(where, finer) if count else draft.without_rows()
         # The rows may have been read again, and must be the ones that were judged.
         require_unchanged(flags.evaluation.sources.values())
         stopping.check()
         # All are marked before any is changed, so that new good rows never stand beside old bad ones unmarked.
-        for folder in folders.values():
-            folder.begin_swap(settings.format)
+        for folder, files in drafts.items():
+            folder.begin_swap(files, settings.format)
         for folder in folders.values():
             folder.swap()
         for folder in folders.values():
             folder.finish(result.result_id)
-    return {name: Output(location=folder.location, row_count=contents[name][2]) for name, folder in folders.items()}
+    return {name: Output(location=folder.location, row_count=contents[name][1]) for name, folder in folders.items()}
 
 
-def _told_apart(columns: list[Expr]) -> list[Expr]:
-    """To Spark, DuckDB and Athena, `Name` and `name` are one column, so the second is written as `name_2`."""
-    names = distinct([column.alias for column in columns], str.lower)
-    return [exp.alias_(column.unalias(), name, quoted=True) for column, name in zip(columns, names, strict=True)]
+def _finer_columns(engine: Engine, flags: Flags, file_format: str) -> dict[int, bool]:
+    """The places of the columns that do have nanoseconds, and for each whether only text can hold its times."""
+    view, candidates = flags.table.view, {n: c for n, c in enumerate(flags.data_columns()) if c.has_nanos}
+    if not candidates:
+        return {}
+    counts = (engine.dialect.count(is_present(exp.column(column.nanos_id))) for column in candidates.values())
+    [found] = engine.rows(select(named("n", counts), view))
+    ids = {place: column.id for (place, column), count in zip(candidates.items(), found, strict=True) if count}
+    if file_format == "csv" or not ids:
+        return dict.fromkeys(ids, True)
+    beyond = engine.in_batches(select(map(exp.column, ids.values()), view), beyond_nanoseconds)
+    return {place: name in beyond for place, name in ids.items()}
+
+
+class _Draft:
+    """One output's new files."""
+
+    def __init__(self, engine: Engine, flags: Flags, folder: str, file_format: str, *, is_flagged: bool) -> None:
+        self._engine, self._flags, self._folder, self._format = engine, flags, folder, file_format
+        columns = flags.data()
+        if is_flagged:
+            columns += flags.columns()
+            columns += [exp.alias_(exp.column(flags.table.malformed_id), MALFORMED)] * flags.table.is_text
+        self._values = [column.unalias() for column in columns]
+        # To Spark, DuckDB and Athena, `Name` and `name` are one column, so the second is written as `name_2`.
+        self._names = distinct([column.alias for column in columns], str.lower)
+        # People open these in spreadsheets. The passed rows go on to programs, which want them as they were.
+        self._numbers = _ANY_NUMBER if is_flagged else None
+
+    def of_rows(self, where: Expr | None, finer: Mapping[int, bool]) -> Sequence[str]:
+        if self._format == "parquet" and not finer:
+            columns = (exp.alias_(v, name, quoted=True) for v, name in zip(self._values, self._names, strict=True))
+            return self._engine.write_parquet(self._flags.query(columns, where), self._folder)
+        nanos = [exp.column(self._flags.data_columns()[place].nanos_id) for place in finer]
+        query = self._flags.query(named("v", [*self._values, *nanos]), where)
+        return self._engine.in_batches(query, self._writer(finer))
+
+    def without_rows(self) -> Sequence[str]:
+        """A file that names the columns."""
+        return self.of_rows(exp.false(), {}) if self._format == "parquet" else [self._writer({}).one_file(iter(()))]
+
+    def _writer(self, finer: Mapping[int, bool]) -> FileWriter:
+        return FileWriter(self._folder, self._format, self._names, finer, self._numbers)
 
 
 def _discard(folder: OutputFolder) -> None:
     with suppress(StorageError):  # the next run clears it away
         folder.discard_staging()
-
-
-def examples(engine: Engine, flags: Flags, count: int) -> list[dict[str, Any]]:
-    """Some failed rows, with their values as text."""
-    columns, values = flags.data_columns(), flags.evaluation.context.values
-    failed_rules = next(column for column in flags.columns() if column.alias == FAILED)
-    query = flags.query([*named("v", map(values.label, columns)), failed_rules], flags.worth_showing())
-    names = [*(column.name for column in columns), FAILED]
-    return [dict(zip(names, row, strict=True)) for row in engine.rows(query.limit(count))]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from dqlib.display import figure, percent
+from dqlib.dqdl.model import SKIP_ROWS
 from dqlib.dqdl.operands import Text
 from dqlib.drafting import Line, quoted, ruleset_text, sql_name
 from dqlib.errors import DqlibError, RuleError
@@ -21,6 +22,8 @@ _ENOUGH = 30  # values, before "always so far" is taken for "always"
 _WELL_SEEN = 5  # rows of the rarest category, before a list is taken to be whole
 # These move with time, so today's range says nothing about tomorrow's.
 _CALENDAR = {"year": (1000, 2999), "quarter": (1, 4), "qtr": (1, 4), "month": (1, 12), "week": (0, 53), "day": (0, 366)}
+_MOST_FAILING = 0.03  # of today's rows
+_SKIPS_ROWS = ' labels=["{}"="{}"]'.format(*SKIP_ROWS)
 _DATA_TYPES = {"integer": "LONG", "number": "DOUBLE", "date": "DATE", "timestamp": "TIMESTAMP"}
 
 
@@ -28,20 +31,35 @@ def suggest(profiler: Profiler) -> str:
     profile = profiler.measure(shapes=True)
     if not profile.row_count:
         raise DqlibError(f"{profiler.source.name} has no rows to suggest rules from")
-    columns, lines = [], []
+    columns, lines, tolerated = [], [], _with_many_strays(profile)
     for column, stored in zip(profile.columns, profiler.source.columns, strict=True):
         try:
             profiler.table.column(column.name)
             if stored.conflict:
                 raise RuleError(stored.conflict)
-            columns.append(_Column(column, quoted(column.name), column.name in profiler.shown))
+            columns.append(
+                _Column(column, quoted(column.name), column.name in profiler.shown, column.name in tolerated)
+            )
             lines += [Line(), *columns[-1].rules()]
         except (RuleError, ValueError) as error:
             lines += [Line(), Line(comment=f'No rules for "{column.name}": {error}')]
     heading = [f"Suggested from {profile.row_count:,} rows of {profile.name}. Read each rule before you rely on it."]
     has_conflict = any(column.conflict for column in profiler.source.columns)
     whole = _table_rules(profile, compares_rows=not has_conflict and not any(column.is_key for column in columns))
-    return ruleset_text(heading + profile.notes, [*whole, *lines])
+    lines = [*whole, *lines]
+    if any(_SKIPS_ROWS in line.rule for line in lines):
+        heading.append(f"A rule with{_SKIPS_ROWS} expects exceptions, so it judges the table and fails no row.")
+    return ruleset_text(heading + profile.notes, lines)
+
+
+def _with_many_strays(profile: Profile) -> set[str]:
+    """A value that is not of its column's type fails its row, except in the columns where that would be too many."""
+    failing, names = profile.malformed_row_count or 0, set()
+    for column in sorted(profile.columns, key=lambda column: column.mismatched):
+        failing += column.mismatched
+        if column.mismatched and failing > _MOST_FAILING * profile.row_count:
+            names.add(column.name)
+    return names
 
 
 def _table_rules(profile: Profile, compares_rows: bool) -> Iterator[Line]:
@@ -52,7 +70,8 @@ def _table_rules(profile: Profile, compares_rows: bool) -> Iterator[Line]:
     if malformed is not None:
         yield Line(f"MalformedRowCount {_at_most(malformed)}", f"{malformed:,} rows do not fit the header")
     if compares_rows and duplicates * 10 < rows:
-        yield Line(f"DuplicateRowCount {_at_most(duplicates)}", f"{duplicates:,} rows repeat another")
+        rule = f"DuplicateRowCount {_at_most(duplicates)}{_SKIPS_ROWS if duplicates else ''}"
+        yield Line(rule, f"{duplicates:,} rows repeat another")
 
 
 def _at_most(count: int) -> str:
@@ -64,6 +83,7 @@ class _Column:
     found: ColumnProfile
     name: str  # quoted
     may_list: bool
+    tolerates_strays: bool
 
     @property
     def is_key(self) -> bool:
@@ -104,12 +124,14 @@ class _Column:
         return lines or [Line(f"ColumnExists {self.name}", f"only {self.found.present:,} values to go by")]
 
     def _each(self, rule: str, hits: int, reason: str, *, is_certain: bool = True) -> Iterator[Line]:
-        """A test of each value, which `hits` of today's pass."""
+        """A test of each value, which `hits` of today's pass. It fails rows only if a miss is surely a bad value."""
         rows = self.found.present
         if is_certain and hits == rows >= _ENOUGH:
             yield Line(rule + self._where, reason)
         elif (share := least_share(hits, rows)) >= Decimal("0.25"):
-            yield Line(f"{rule}{self._where} with threshold >= {share:f}", reason)
+            misses = rows - hits
+            is_sure = is_certain and (not misses or (misses == self.found.mismatched and not self.tolerates_strays))
+            yield Line(f"{rule}{self._where}{'' if is_sure else _SKIPS_ROWS} with threshold >= {share:f}", reason)
 
     def _share(self, hits: int, limit: Decimal | None = None) -> str:
         """Beside a rule whose limit is the least share, unless another is given."""
@@ -121,7 +143,8 @@ class _Column:
         if present == rows and (rows >= _ENOUGH or self.is_key):
             yield Line(f"IsComplete {self.name}", "never missing")
         elif share := least_share(present, rows):
-            yield Line(f"Completeness {self.name} >= {share:f}", f"{percent(present / rows, limits=[share])} filled")
+            reason = f"{percent(present / rows, limits=[share])} filled"
+            yield Line(f"Completeness {self.name} >= {share:f}{_SKIPS_ROWS}", reason)
 
     def _uniqueness(self) -> Iterator[Line]:
         found = self.found
@@ -130,7 +153,8 @@ class _Column:
         elif found.type in ("integer", "text") and found.unique >= 0.95 * found.present and found.present >= 100:
             # Repeats come in pairs, and their share doubles when the table does.
             share = least_share(found.present / 2 - (found.present - found.unique), found.present / 2)
-            yield Line(f"Uniqueness {self.name} >= {share:f}", f"{self._share(found.unique, share)} occur once")
+            reason = f"{self._share(found.unique, share)} occur once"
+            yield Line(f"Uniqueness {self.name} >= {share:f}{_SKIPS_ROWS}", reason)
 
     def _content(self) -> Iterator[Line]:
         found = self.found

@@ -72,14 +72,15 @@ class BoundComposite:
 
     @property
     def has_row_test(self) -> bool:
-        return all(leaf.has_row_test for leaf in self.leaves)
+        """One operand can make a row fail an AND. An operand that is about the table might save it from an OR."""
+        return (any if self.rule.operator == "AND" else all)(operand.has_row_test for operand in self.operands)
 
     def row_test(self) -> RowTest:
         return self._row_test
 
     @cached_property
     def _row_test(self) -> RowTest:
-        tests = [operand.row_test() for operand in self.operands]
+        tests = [operand.row_test() for operand in self.operands if operand.has_row_test]
         scopes = [test.scope for test in tests if test.scope is not None]
         return RowTest(
             (any_of if self.rule.operator == "AND" else all_of)(test.fails for test in tests),
@@ -96,7 +97,7 @@ def bind(rule: Rule | Composite, context: Context, mode: CompositeMode) -> Bound
         return bind_rule(rule, context)
     bound = BoundComposite(rule, [bind(operand, context, mode) for operand in rule.operands])
     has_shares = any(leaf.type in _SHARES or leaf.threshold for leaf in rule.leaves())
-    if mode == "row" and bound.has_row_test and bound.is_sound and not has_shares:
+    if mode == "row" and all(leaf.has_row_test for leaf in bound.leaves) and bound.is_sound and not has_shares:
         test, rows = bound.row_test(), Aggregate(context.table, "count", by=context.by)
         bound.by_row = rows, replace(rows, arguments=(test.fails,), lookups=test.lookups)
     return bound

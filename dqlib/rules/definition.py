@@ -14,6 +14,7 @@ from dqlib.display import some
 from dqlib.dqdl import Condition, Rule
 from dqlib.dqdl.operands import Kind, Number
 from dqlib.errors import RuleError
+from dqlib.rules.intent import Intent, of_share
 from dqlib.rules.measures import Aggregate, Frequencies, Lookup, Measure, Measured, Query
 from dqlib.sql.build import Expr, all_of, any_of, is_true, negated, only_if
 from dqlib.sql.dialects import Dialect
@@ -74,8 +75,16 @@ class Context:
     def group_labels(self, table: Table) -> tuple[Expr, ...]:
         return tuple(self.values_of[table].label(table.column(name)) for name in self.by_names)
 
-    def lookup(self, partners: exp.Query, keys: Sequence[Expr], null_matches: Sequence[bool]) -> Lookup:
-        identity = (partners, tuple(keys), tuple(null_matches))
+    def lookup(
+        self,
+        partners: exp.Query,
+        keys: Sequence[Expr],
+        null_matches: Sequence[bool],
+        *,
+        finds_repeats: bool = False,
+        own_test: Expr | None = None,
+    ) -> Lookup:
+        identity = (partners, tuple(keys), tuple(null_matches), finds_repeats, own_test)
         return self._lookups.setdefault(identity, Lookup(f"dq_j{len(self._lookups)}", *identity))
 
 
@@ -176,23 +185,35 @@ class Subject:
         complaint: str,
         *,
         condition: Condition | None = None,
+        opposite: str = "",
         lookups: tuple[Lookup, ...] = (),
         definition: str | None = None,
     ) -> Check:
-        """The check that enough rows pass a test: all of them, unless a condition or a threshold says otherwise."""
-        fails = negated(is_true(passes))
-        rows, failed = self.count(), self.count(fails, lookups)
+        """The check that enough rows pass a test: all of them, unless a condition or a threshold says otherwise.
+
+        `opposite` is the complaint about the rows that pass it, for a condition that wants none.
+        """
+        misses, intent = negated(is_true(passes)), of_share(condition)
+        rows, missed = self.count(), self.count(misses, lookups)
+        judged = condition or self.rule.threshold or EQUALS_ONE
 
         def observe(measured: Measured) -> Observation:
-            return Observation(
-                {metric: Fraction(measured[rows] - measured[failed], measured[rows])},
-                condition or self.rule.threshold or EQUALS_ONE,
-                measured[rows],
-                measured[failed],
-                f"{of_rows(measured[failed], measured[rows])} {complaint}",
-            )
+            return share(metric, judged, intent, measured[rows], measured[missed], (complaint, opposite))
 
-        return Check(observe, lambda: self.row_test(fails, lookups), definition)
+        return Check(
+            observe, lambda: self.row_test(negated(misses) if intent is Intent.NO_ROW else misses, lookups), definition
+        )
+
+
+def share(
+    metric: str, condition: Condition, intent: Intent, rows: int, misses: int, complaints: tuple[str, str]
+) -> Observation:
+    """The share of rows that pass a test. The complaints are about those that miss it, and about the others."""
+    count, complaint = (rows - misses, complaints[1]) if intent is Intent.NO_ROW else (misses, complaints[0])
+    failed = None if intent is Intent.OPEN else count
+    return Observation(
+        {metric: Fraction(rows - misses, rows)}, condition, rows, failed, f"{of_rows(count, rows)} {complaint}"
+    )
 
 
 def of_rows(part: int, whole: int) -> str:

@@ -16,10 +16,12 @@ from dqlib.rules.definition import (
     Subject,
     of_rows,
     rule_type,
+    share,
     significant,
 )
-from dqlib.rules.measures import Frequencies, KeyCounts, Measured
-from dqlib.sql.build import Expr, any_of, is_null, is_present, named, select
+from dqlib.rules.intent import Intent, count_is_about_rows, of_share, share_is_about_rows
+from dqlib.rules.measures import Frequencies, KeyCounts, Lookup, Measured
+from dqlib.sql.build import Expr, all_of, any_of, is_null, is_present, is_true, named, negated, select
 
 
 def _key(subject: Subject) -> list[Expr]:
@@ -41,26 +43,34 @@ def _some(counts: KeyCounts) -> KeyCounts:
     return counts
 
 
-def _is_repeated(subject: Subject, frequencies: Frequencies, *also_fails: Expr) -> RowTest:
+def _repeats(subject: Subject, frequencies: Frequencies) -> Lookup:
     key = [*frequencies.by, *frequencies.key]
     repeated = select(named("k", key), subject.table.view, frequencies.where)
     repeated = repeated.group_by(*(exp.Literal.number(n + 1) for n in range(len(key)))).having("COUNT(*) > 1")
-    lookup = subject.context.lookup(repeated, key, [True] * len(key))
-    return subject.row_test(any_of([lookup.found, *also_fails]), (lookup,))
+    return subject.context.lookup(repeated, key, [True] * len(key), finds_repeats=True)
 
 
-@rule_type("Uniqueness", row_level=True)
+def _is_repeated(subject: Subject, frequencies: Frequencies, *also_fails: Expr) -> RowTest:
+    repeats = _repeats(subject, frequencies)
+    return subject.row_test(any_of([repeats.found, *also_fails]), (repeats,))
+
+
+def _occurs_once(subject: Subject, frequencies: Frequencies) -> RowTest:
+    repeats = _repeats(subject, frequencies)
+    return subject.row_test(is_true(all_of([frequencies.where, negated(repeats.found)])), (repeats,))
+
+
+@rule_type("Uniqueness", row_level=share_is_about_rows)
 @rule_type("IsUnique", "Uniqueness", row_level=True)
 def uniqueness(subject: Subject) -> Check:
-    frequencies = _without_nulls(subject, _key(subject))
+    frequencies, condition = _without_nulls(subject, _key(subject)), subject.rule.condition or EQUALS_ONE
+    intent, complaints = of_share(condition), ("the value is repeated", "the value occurs once")
 
     def observe(measured: Measured) -> Observation:
         rows, _, once, _ = _some(measured[frequencies])
-        metrics: dict[str, Figure] = {_metric(subject, "Uniqueness"): Fraction(once, rows)}
-        detail = f"{of_rows(rows - once, rows)} the value is repeated"
-        return Observation(metrics, subject.rule.condition or EQUALS_ONE, rows, rows - once, detail)
+        return share(_metric(subject, "Uniqueness"), condition, intent, rows, rows - once, complaints)
 
-    return Check(observe, lambda: _is_repeated(subject, frequencies))
+    return Check(observe, lambda: (_occurs_once if intent is Intent.NO_ROW else _is_repeated)(subject, frequencies))
 
 
 @rule_type("IsPrimaryKey", "Uniqueness", row_level=True)
@@ -87,7 +97,7 @@ def is_primary_key(subject: Subject) -> Check:
     return Check(observe, lambda: _is_repeated(subject, frequencies, has_null))
 
 
-@rule_type("DuplicateRowCount", needs_rows=False, row_level=True)
+@rule_type("DuplicateRowCount", needs_rows=False, row_level=count_is_about_rows)
 def duplicate_row_count(subject: Subject) -> Check:
     frequencies = subject.frequencies(_key(subject) or subject.values.whole_row(subject.table))
     metric = _metric(subject, "DuplicateRowCount") if subject.rule.parameters else "Dataset.*.DuplicateRowCount"

@@ -21,6 +21,8 @@ class Lookup:
     partners: exp.Query  # with the columns k0, k1...
     keys: tuple[Expr, ...]
     null_matches: tuple[bool, ...]  # for each key
+    finds_repeats: bool = False  # the partners are the keys that the table itself has more than once
+    own_test: Expr | None = None  # if the partners are the table's own rows under a filter, that filter
 
     @property
     def found(self) -> Expr:

@@ -10,6 +10,7 @@ from dqlib.errors import RuleError
 from dqlib.privacy import is_private
 from dqlib.rounding import exact
 from dqlib.rules.definition import Check, Figure, Observation, Subject, rule_type
+from dqlib.rules.intent import share_is_about_rows
 from dqlib.rules.measures import Aggregate, Frequencies, Measured
 from dqlib.rules.statistics import Numbers
 from dqlib.sql.build import Expr, all_of, is_null, is_present, named, negated, select
@@ -50,6 +51,7 @@ def _share_with_partner(
         lookup.found,
         f"there is no matching row in {reference.alias}",
         condition=subject.rule.condition,
+        opposite=f"there is a matching row in {reference.alias}",
         lookups=(lookup,),
         definition=folded(" ".join(subject.rule.parameters)),
     )
@@ -91,7 +93,7 @@ def row_count_match(subject: Subject) -> Check:
     return Check(observe)
 
 
-@rule_type("ReferentialIntegrity", row_level=True)
+@rule_type("ReferentialIntegrity", row_level=share_is_about_rows)
 def referential_integrity(subject: Subject) -> Check:
     target = subject.rule.parameters[1]
     alias = target.partition(".{")[0] if ".{" in target else target.rpartition(".")[0]
@@ -105,7 +107,7 @@ def referential_integrity(subject: Subject) -> Check:
     return _share_with_partner(subject, f"Column.{reference.alias}.ReferentialIntegrity", reference, keys)
 
 
-@rule_type("DatasetMatch", row_level=True)
+@rule_type("DatasetMatch", row_level=share_is_about_rows)
 def dataset_match(subject: Subject) -> Check:
     reference = subject.context.binder.table(subject.name)
 

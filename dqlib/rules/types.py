@@ -27,7 +27,7 @@ def _converted(subject: Subject, column: Column, to: str) -> Expr:
     return values.convert(values.label(column), to, Spelling())
 
 
-@rule_type("ColumnDataType", "DataType")
+@rule_type("ColumnDataType", "DataType", row_level=True)
 def column_data_type(subject: Subject) -> Check:
     condition = subject.condition
     converted = _converted(subject, subject.column(), spark_type(condition))

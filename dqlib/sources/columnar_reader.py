@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from dqlib import aws, storage
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, raise_alone
 from dqlib.sources.arrays import repeated
 from dqlib.sources.base import Wanted
 from dqlib.sources.layout import Layout
@@ -60,7 +60,7 @@ def opened(location: str, file_format: str, int96_unit: str = "us") -> Iterator[
                     page_checksum_verification=True,
                 )
     except (pa.ArrowException, *storage.failures(location)) as error:
-        raise unreadable(location, error, "ORC" if file_format == "orc" else "Parquet") from None
+        raise_alone(unreadable(location, error, "ORC" if file_format == "orc" else "Parquet"))
 
 
 def unreadable(location: str, error: Exception, kind: str) -> SourceError:

@@ -1,13 +1,14 @@
 """Reads a piece of a delimited file as text, by RFC 4180. It runs on Spark's executors and in DuckDB's process."""
 
 import csv
+import importlib.util
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +16,7 @@ import pyarrow.csv
 from xxhash import xxh3_128_digest
 
 from dqlib import limits
-from dqlib.errors import CutInsideQuotes, OtherWidth
+from dqlib.errors import CutInsideQuotes, OtherWidth, raise_alone
 from dqlib.sources.arrays import binaries, repeated, strings, values_of
 from dqlib.sources.base import Wanted
 from dqlib.sources.quotes import Checked, Quoting, StrayQuote
@@ -25,7 +26,18 @@ from dqlib.sources.widths import RowShape, fitted
 _BLOCK_BYTES = 1 << 20
 _BETWEEN_CELLS = b"\xff"  # UTF-8 never uses this byte
 
-csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+def _own_csv_parser() -> Any:
+    """The limit on a field's size belongs to the module, so the caller's would change with ours. This one is apart."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(limits.LINE_BYTES)
+    return module
+
+
+_CSV = _own_csv_parser()
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,7 @@ def records(
     lines: Iterable[str], delimiter: str, quote: str, escape: str, is_spaced: bool = False
 ) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and the number of its last line."""
-    reader = csv.reader(
+    reader = _CSV.reader(
         lines,
         delimiter=delimiter,
         quotechar=quote or None,
@@ -134,7 +146,7 @@ class DelimitedPart:
         try:
             block.isascii() or block.decode()
         except UnicodeDecodeError:
-            raise wrong_bytes(self.location, self.layout.encoding) from None
+            raise_alone(wrong_bytes(self.location, self.layout.encoding))
         text = self._unspaced(block) if self.layout.is_spaced else block
         return self._with_markers_escaped(text) if self.layout.escape and self.layout.null_values else text
 
@@ -154,7 +166,7 @@ class DelimitedPart:
         ):
             return self._parse(block, range(layout.width), whole_rows)
         if may_have_empty_rows:
-            table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
+            table = table.filter(self._are_rows(text, table))
         cells = (self._without_markers(column.combine_chunks()) for column in table.columns)
         malformed = self._with_surplus(table) if has_surplus else pa.nulls(table.num_rows, pa.string())
         sound = _Rows(
@@ -164,6 +176,14 @@ class DelimitedPart:
         if odd and layout.is_guess:
             self._require_same_width(table.num_rows, odd)
         return [rows for rows in (sound, self._padded(odd, fields)) if len(rows.malformed)]
+
+    def _are_rows(self, text: bytes, table: pa.Table) -> pa.ChunkedArray:
+        """A line of separators is no row, unless its first field alone is quoted: outputs write a row of NULLs so."""
+        has_value = reduce(pc.or_, (column.is_valid() for column in table.columns))
+        if not self.layout.quote or (self.layout.quote * 2 + self.layout.delimiter).encode() not in text:
+            return has_value
+        first, second = self._arrow_table(text, [0, 1], [], quotes_make_a_value=True).columns
+        return pc.or_(has_value, pc.and_(first.is_valid(), second.is_null()))
 
     def _odd_rows(self, ragged: Sequence[str], misquoted: Sequence[str]) -> list[_OddRow]:
         columns, odd = self.layout.row.used, []
@@ -203,7 +223,9 @@ class DelimitedPart:
             return None
         return unquoted.replace(self.layout.delimiter.encode(), _BETWEEN_CELLS).splitlines()
 
-    def _arrow_table(self, text: bytes, fields: Sequence[int], broken: list[str]) -> pa.Table:
+    def _arrow_table(
+        self, text: bytes, fields: Sequence[int], broken: list[str], *, quotes_make_a_value: bool = False
+    ) -> pa.Table:
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             broken.append(row.text)
             return "skip"
@@ -224,6 +246,7 @@ class DelimitedPart:
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                quoted_strings_can_be_null=not quotes_make_a_value,
                 include_columns=[names[field] for field in fields],
             ),
         )

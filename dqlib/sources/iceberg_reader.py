@@ -14,7 +14,7 @@ from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import FileScanTask, StaticTable
 
 from dqlib import storage
-from dqlib.errors import DqlibError, SourceError
+from dqlib.errors import DqlibError, SourceError, raise_alone
 from dqlib.sources.base import Wanted
 from dqlib.sources.columnar_reader import s3_filesystem, unreadable
 from dqlib.sources.layout import Layout
@@ -41,7 +41,7 @@ def reporting(location: str) -> Iterator[None]:
     except DqlibError as error:
         raise SourceError(str(error)) from None
     except Exception as error:  # PyIceberg's errors have no common base
-        raise unreadable(location, error, "part of an Iceberg table that PyIceberg can read") from None
+        raise_alone(unreadable(location, error, "part of an Iceberg table that PyIceberg can read"))
 
 
 def load(metadata_location: str) -> StaticTable:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from xxhash import xxh3_128_digest
 
 from dqlib import limits
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, raise_alone
 from dqlib.sources.arrays import binaries, repeated
 from dqlib.sources.base import Wanted
 from dqlib.sources.json_layout import JsonLayout, lists_in
@@ -93,7 +93,7 @@ class _Document:
             # A value is parsed anew after each reading, so the reading grows with it.
             pieces = list(islice(self._pieces, 1 + min(held, limits.LINE_BYTES - held) // _BLOCK_BYTES))
         except UnicodeError:
-            raise wrong_bytes(self._location, self._encoding) from None
+            raise_alone(wrong_bytes(self._location, self._encoding))
         if pieces:
             self._lines_before += self._text.count("\n", 0, self._position)
             self._text, self._position = self._text[self._position :] + "".join(pieces), 0
@@ -115,7 +115,7 @@ class _Document:
             except json.JSONDecodeError as error:
                 is_last_line = self._text.find("\n", error.pos) < 0  # no other can be unfinished
                 if not (is_last_line and self._read_more()):
-                    raise self._broken(error.pos) from None
+                    raise_alone(self._broken(error.pos))
                 continue
             may_go_on = type(value) is Number and len(self._text) - end < 3
             if not (may_go_on and self._read_more()):
@@ -176,7 +176,7 @@ class JsonPart:
             try:
                 yield _values_of_lines([line for line in block.splitlines() if line])
             except UnicodeDecodeError:
-                raise wrong_bytes(self.location, self.encoding) from None
+                raise_alone(wrong_bytes(self.location, self.encoding))
 
     def _documents(self) -> Iterator[list[Any]]:
         batch: list[Any] = []

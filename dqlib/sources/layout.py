@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, raise_alone
 from dqlib.sources.arrow_types import common, spark_name
 from dqlib.sources.base import Wanted
 from dqlib.sources.conversion import conform
@@ -50,7 +50,7 @@ class Layout:
             return conform(values, self.types[number])
         except pa.ArrowException:  # its message quotes the value
             name, kind = self.names[number], spark_name(self.arrow_type(number))
-            raise SourceError(f'cannot read {location}: a value of "{name}" does not fit the type {kind}') from None
+            raise_alone(SourceError(f'cannot read {location}: a value of "{name}" does not fit the type {kind}'))
 
     def _is_nanos(self, wanted: Wanted) -> bool:
         return self._column(wanted) != wanted

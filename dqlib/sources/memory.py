@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dqlib.errors import UsageError
+from dqlib.errors import UsageError, raise_alone
 from dqlib.sources.base import Source
 from dqlib.sql.schema import Column
 
@@ -24,6 +25,7 @@ def library_of(data: object) -> str:
 @dataclass
 class ArrowSource(Source):
     table: Any = None
+    given: Any = None  # the caller's table as it was then, of its own kind and with its own types
 
     @classmethod
     def of(cls, data: Any) -> ArrowSource:
@@ -32,7 +34,8 @@ class ArrowSource(Source):
         from dqlib.sources.arrow_types import column_of
         from dqlib.sources.nanos import has_nanos, lost_nanos
 
-        table = _as_arrow(data)
+        given = _snapshot(data)
+        table = _as_arrow(given)
         columns, arrays, nanos = [], [], []
         for name, stored in zip(table.column_names, table.columns, strict=True):
             arrays.append(_conformed(name, stored))
@@ -42,7 +45,7 @@ class ArrowSource(Source):
                 nanos.append(pa.chunked_array(lost))
             columns.append(column_of(name, arrays[-1].type, has_lost_some))
         names = [*table.column_names, *("" for _ in nanos)]
-        return cls("the table", columns, is_cheap_to_reread=True, table=pa.table([*arrays, *nanos], names))
+        return cls("the table", columns, is_cheap_to_reread=True, table=pa.table([*arrays, *nanos], names), given=given)
 
     def in_memory(self) -> Any:
         return self.table
@@ -57,18 +60,29 @@ def _conformed(name: str, stored: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
         return pa.chunked_array([conform(part, stored.type) for part in stored.chunks], common(stored.type))
     except pa.ArrowException:  # its message may quote a value
-        raise UsageError(f'no SQL type holds the values of "{name}" ({stored.type}); convert or drop it') from None
+        raise_alone(UsageError(f'no SQL type holds the values of "{name}" ({stored.type}); convert or drop it'))
+
+
+def _snapshot(data: Any) -> Any:
+    """A table that the caller's later changes do not reach. Only pandas before version 3 copies the values for it."""
+    import pyarrow as pa
+
+    if library_of(data) == "pandas" and hasattr(data, "columns"):
+        return data.copy(deep=int(sys.modules["pandas"].__version__.partition(".")[0]) < 3)
+    if library_of(data) == "polars" and hasattr(data, "with_columns") and hasattr(data, "__arrow_c_stream__"):
+        return data.clone()
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise UsageError(
+            f"the data must be a Spark, pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}"
+        )
+    return pa.table(data)
 
 
 def _as_arrow(data: Any) -> pa.Table:
     import pyarrow as pa
 
-    if library_of(data) == "pandas" and hasattr(data, "columns"):
+    if library_of(data) == "pandas":
         return pa.table([_from_pandas(series) for _, series in data.items()], [str(name) for name in data.columns])
-    if not hasattr(data, "__arrow_c_stream__"):
-        raise UsageError(
-            f"the data must be a Spark, pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}"
-        )
     return pa.table(data)
 
 
@@ -90,16 +104,15 @@ def _from_pandas(series: Any) -> pa.Array:
     return values
 
 
-def with_columns(data: Any, source: ArrowSource, added: Mapping[str, Any]) -> Any:
-    """The caller's table, of its own kind and with its own types, with Arrow columns added or replaced."""
+def with_columns(data: Any, added: Mapping[str, Any]) -> Any:
+    """A pandas, Polars or Arrow table with Arrow columns added or replaced."""
     import pyarrow as pa
 
     if library_of(data) == "pandas":
         return data.assign(**{name: column.to_pylist() for name, column in added.items()})
     if library_of(data) == "polars":
         return data.with_columns(type(data)(pa.table(dict(added))))
-    table = data if isinstance(data, pa.Table) else source.table.select(range(len(source.columns)))
-    table = table.drop_columns([name for name in added if name in table.column_names])
+    table = data.drop_columns([name for name in added if name in data.column_names])
     for name, column in added.items():
         table = table.append_column(name, column)
     return table

@@ -1,11 +1,11 @@
 """Reads parts, in DuckDB's process or as a Spark task. Executors import this, so it must stay light."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import cast
 
 import pyarrow as pa
 
-from dqlib.sources.arrays import simple_numbers
+from dqlib.sources.arrays import simple_numbers, strings
 from dqlib.sources.base import AsNumber, Part, Source, TextPart, Wanted
 from dqlib.sources.census import Census, Watch
 
@@ -50,3 +50,9 @@ def read_tasks(
     for batch in numbers:
         for number in batch.column(0).to_pylist():
             yield from selection.read(tasks[number])
+
+
+def consume(
+    consumer: Callable[[Iterable[pa.RecordBatch]], Iterable[str]], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    yield pa.record_batch([strings(list(consumer(batches)))], ["text"])

@@ -12,7 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from dqlib import limits, storage
-from dqlib.errors import SourceError, StorageError
+from dqlib.errors import SourceError, StorageError, raise_alone
 
 _LINE_BREAK = re.compile(rb"[\r\n]")
 _DECOMPRESSORS: dict[str, Any] = {
@@ -61,8 +61,8 @@ def _stream(location: str, offset: int) -> Iterator[IO[bytes]]:
                 return
             try:
                 yield decompress(stream)
-            except (EOFError, OSError, zlib.error) as error:
-                raise SourceError(f"{location} is cut off or is not the compressed file that its name says") from error
+            except (EOFError, OSError, zlib.error):
+                raise_alone(SourceError(f"{location} is cut off or is not the compressed file that its name says"))
     except StorageError as error:
         raise SourceError(str(error)) from error
 
@@ -74,7 +74,7 @@ def chunks(location: str, encoding: str, size: int, offset: int = 0) -> Iterator
         try:
             yield from raw if encoding == "utf-8" else (text.encode() for text in codecs.iterdecode(raw, encoding))
         except UnicodeError:
-            raise wrong_bytes(location, encoding) from None
+            raise_alone(wrong_bytes(location, encoding))
 
 
 def first_lines(location: str, encoding: str, size: int, count: int) -> bytes:

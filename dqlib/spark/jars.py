@@ -14,7 +14,7 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
-from dqlib.errors import SetupError
+from dqlib.errors import SetupError, raise_alone
 from dqlib.spark.java import cache_folder
 
 DEEQU = "com.amazon.deequ:deequ:2.0.7-spark-3.5"
@@ -69,7 +69,9 @@ def _fetch(session: SparkSession, coordinate: str, cached: Path) -> None:
             fetched = resolve(False, None, coordinate, None, scratch, jvm(session).scala.Option.empty()).head()
             shutil.move(fetched, cached)
     except (Py4JError, OSError, ValueError):
-        raise SetupError(
-            f"cannot fetch {coordinate}, which Spark {session.version} needs here: put {cached.name} in a folder "
-            "named by DQLIB_JARS, or name a Maven mirror in DEFAULT_ARTIFACT_REPOSITORY"
-        ) from None
+        raise_alone(
+            SetupError(
+                f"cannot fetch {coordinate}, which Spark {session.version} needs here: put {cached.name} in a folder "
+                "named by DQLIB_JARS, or name a Maven mirror in DEFAULT_ARTIFACT_REPOSITORY"
+            )
+        )

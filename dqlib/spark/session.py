@@ -20,9 +20,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from dqlib import stopping, storage
-from dqlib.errors import SetupError
+from dqlib.errors import SetupError, is_debugging, raise_alone
 from dqlib.scratch import Scratch
-from dqlib.spark import class_archive, jars
+from dqlib.spark import class_archive, environment, jars
 from dqlib.spark.java import require_java
 
 if TYPE_CHECKING:
@@ -30,20 +30,21 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructType
 
 _PACKAGE = Path(__file__).parents[1]
+_DAEMON, _OUR_DAEMON = "spark.python.daemon.module", "dqlib.engines.spark.daemon"
 _lock = threading.Lock()
 
 
 def spark_session(conf: Mapping[str, str] | None = None) -> SparkSession:
-    """The running Spark session, or a new local one, with Deequ loaded."""
+    """The running Spark session, or a new local one, with Deequ loaded and PyDeequ ready to be imported."""
     session = start(conf or {})
     load_deequ(session)
+    environment.import_pydeequ()
     return session
 
 
 def load_deequ(session: SparkSession) -> None:
     if not session.version.startswith("3.5."):
         raise SetupError(f"dqlib needs Spark 3.5, with {jars.DEEQU} or newer; this is Spark {session.version}")
-    os.environ["SPARK_VERSION"] = "3.5"  # pydeequ reads it at import
     jars.require(session, "com.amazon.deequ.VerificationSuite", jars.DEEQU)
 
 
@@ -52,16 +53,19 @@ def start(conf: Mapping[str, str], *, is_light: bool = False) -> SparkSession:
     with _lock:
         if SparkContext._active_spark_context:
             return SparkSession.builder.getOrCreate()
-        is_debugging = bool(os.environ.get("DQLIB_DEBUG"))
-        settings = {"spark.app.name": "dqlib", "spark.log.level": "WARN" if is_debugging else "OFF"}
+        settings = {"spark.app.name": "dqlib", "spark.log.level": "WARN" if is_debugging() else "OFF"}
         if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway:  # spark-submit has started the JVM
             SparkContext._ensure_initialized()
             submitted = SparkConf()
             settings = {key: value for key, value in (settings | dict(conf)).items() if not submitted.contains(key)}
         else:
-            settings |= _local_settings(is_light, is_debugging) | dict(conf)
-            _launch(settings, is_debugging)
-        return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+            settings |= _local_settings(is_light) | dict(conf)
+            _launch(settings)
+        with environment.without_sparks_defaults():
+            session = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+        if session.sparkContext.getConf().get(_DAEMON) == _OUR_DAEMON:  # its workers need the packages that we have
+            session.sparkContext.pythonExec = sys.executable
+        return session
 
 
 @cache
@@ -70,7 +74,7 @@ def _scratch() -> Scratch:
     return Scratch()
 
 
-def _local_settings(is_light: bool, is_debugging: bool) -> dict[str, str]:
+def _local_settings(is_light: bool) -> dict[str, str]:
     options = ["-XX:+UseParallelGC", "-XX:-UsePerfData", f"-Djava.io.tmpdir={_scratch().name}"]
     options += ["-Xss16m", "-XX:-DontCompileHugeMethods", *class_archive.java_options(require_java())]
     options += ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseTransparentHugePages"]  # not every Java has them all
@@ -79,7 +83,7 @@ def _local_settings(is_light: bool, is_debugging: bool) -> dict[str, str]:
     else:  # the optimising compiler skips the code that plans queries, on which it spends more than it saves
         directives = Path(__file__).with_name("compiler.json")
         options += ["-XX:+UnlockDiagnosticVMOptions", f"-XX:CompilerDirectivesFile={directives}"]
-    if not is_debugging:
+    if not is_debugging():
         options.append(f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}")
     return {
         "spark.master": "local[*]",
@@ -94,16 +98,15 @@ def _local_settings(is_light: bool, is_debugging: bool) -> dict[str, str]:
         "spark.shuffle.compress": "false",  # nothing crosses a network, and hashes do not shrink
         "spark.broadcast.compress": "false",
         "spark.sql.session.timeZone": "UTC",
-        "spark.python.daemon.module": "dqlib.engines.spark.daemon",
+        _DAEMON: _OUR_DAEMON,
         "spark.executorEnv.PYTHONPATH": str(_PACKAGE.parent),
     }
 
 
-def _launch(settings: Mapping[str, str], is_debugging: bool) -> None:
-    os.environ["PYSPARK_PYTHON"] = sys.executable  # local workers need the packages that we have
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    with tempfile.TemporaryFile() as log:
-        output = {"stdout": sys.__stderr__} if is_debugging else {"stdout": log, "stderr": subprocess.STDOUT}
+def _launch(settings: Mapping[str, str]) -> None:
+    address = os.environ.get("SPARK_LOCAL_IP", "127.0.0.1")
+    with tempfile.TemporaryFile() as log, environment.variables(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP=address):
+        output = {"stdout": sys.__stderr__} if is_debugging() else {"stdout": log, "stderr": subprocess.STDOUT}
         try:
             # Interrupted, PySpark removes the folder that the JVM reports to, and the JVM then never ends.
             conf = SparkConf(False).setAll(list(settings.items()))
@@ -111,7 +114,7 @@ def _launch(settings: Mapping[str, str], is_debugging: bool) -> None:
         except (RuntimeError, OSError) as error:
             log.seek(0)
             said = log.read().decode(errors="replace").strip().splitlines()
-            raise SetupError(f"Spark did not start: {' '.join(said[:3]) or error}") from None
+            raise_alone(SetupError(f"Spark did not start: {' '.join(said[:3]) or error}"))
 
 
 def private_copy(session: SparkSession) -> SparkSession:

@@ -1,7 +1,7 @@
 """A column as what a rule compares: a number, a time, text or a key. Text that is none of these reads as NULL."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from sqlglot import exp
@@ -169,6 +169,8 @@ class Values:
         """A key that tells apart only what users' SQL can."""
         if column.family is Family.TEXT:
             return self.dialect.verbatim(self.of(column))
+        if column.type.startswith(("map<binary", "map<array", "map<struct")):  # Spark prints such a key's address
+            return self.dialect.json(sql("MAP_ENTRIES(:map)", map=self.of(column)))
         return self.dialect.json(self.of(column)) if "<" in column.type else self.of(column)
 
     def nanos(self, column: Column) -> Expr:
@@ -185,9 +187,12 @@ class Values:
         return only_if(is_present(time), sql("STRUCT(:time AS t, :nanos AS n)", time=time, nanos=self.nanos(column)))
 
     def whole_row(self, table: Table) -> list[Expr]:
+        """As it was read: texts that `types` takes for one value, or for none, still tell rows apart."""
         if table.is_text:
             return [exp.column(table.fingerprint_id)]
-        return [self.key(column) for column in table.columns]
+        return [
+            self.key(replace(c, type="string", stored_as_text=False) if c.stored_as_text else c) for c in table.columns
+        ]
 
     def is_malformed(self, table: Table) -> Expr:
         """Whether a row has too many or too few fields, or a value that is not of its declared type."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from dqlib import aws
-from dqlib.errors import BEYOND_THE_ENGINE, DqlibError, QueryError, SourceError
+from dqlib.errors import BEYOND_THE_ENGINE, DqlibError, QueryError, SourceError, show_cause
 from dqlib.warehouses.polling import Poller
 from dqlib.warehouses.session import Answer, Field, given
 from dqlib.warehouses.settings import Connection
@@ -31,6 +31,7 @@ _ATTEMPTS = 3  # of a query whose failure Athena marks as retryable
 
 def _failure(execution: dict[str, Any]) -> DqlibError:
     reason = execution["Status"].get("StateChangeReason") or f"the query is {execution['Status']['State']}"
+    show_cause(reason)
     code = reason.partition(":")[0]
     if _OF_A_VALUE.fullmatch(code) or reason.endswith(_ALSO_OF_A_VALUE):
         return QueryError.while_running(code, reason)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from dqlib import aws
-from dqlib.errors import DqlibError, QueryError, SourceError
+from dqlib.errors import DqlibError, QueryError, SourceError, show_cause
 from dqlib.warehouses.polling import Poller
 from dqlib.warehouses.session import Answer, Field, given
 from dqlib.warehouses.settings import Connection
@@ -24,6 +24,7 @@ _OF_THE_STATEMENT = re.compile(
 
 
 def _failure(reason: str) -> DqlibError:
+    show_cause(reason)
     first = reason.splitlines()[0]
     if not re.search(r"invalid|overflow|out of range|value", first, re.IGNORECASE):
         if _OF_THE_SOURCE.search(first):

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from dqlib import aws
-from dqlib.errors import DqlibError, QueryError, SetupError, SourceError
+from dqlib.errors import DqlibError, QueryError, SetupError, SourceError, raise_alone
 from dqlib.warehouses.session import Answer, Field, given
 from dqlib.warehouses.settings import Connection
 
@@ -83,7 +83,7 @@ class DriverSession:
             self.close()  # or the rollback would wait for a query that could not be cancelled
             raise
         except self._errors as error:
-            raise _failure(error, reads_rows=not statement.endswith("LIMIT 0")) from None
+            raise_alone(_failure(error, reads_rows=not statement.endswith("LIMIT 0")))
         finally:
             self._is_busy = False
             with suppress(*self._errors):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from dqlib.engines.base import Engine, Row
+from dqlib.engines.base import Consumer, Engine, Row
 from dqlib.errors import DqlibError, QueryError
 from dqlib.planner import Scan
 from dqlib.rules.measures import Aggregate, Taken
@@ -71,7 +71,10 @@ class WarehouseEngine(Engine):
     def verify(self, query: exp.Query) -> None:
         self.rows(select([exp.Literal.number(1)], query.copy()).limit(0))
 
-    def write(self, query: exp.Query, folder: str, file_format: str) -> None:
+    def write_parquet(self, query: exp.Query, folder: str) -> list[str]:
+        raise DqlibError("no rows leave a warehouse")
+
+    def in_batches(self, query: exp.Query, consumer: Consumer) -> list[str]:
         raise DqlibError("no rows leave a warehouse")
 
     def scan(self, scan: Scan) -> Taken:

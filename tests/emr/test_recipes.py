@@ -1,12 +1,13 @@
 """The recipes' own commands. test_cluster.py runs the one for spark-submit."""
 
 import ast
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 import yaml
 
@@ -53,9 +54,13 @@ def test_the_github_workflows_commands(job, shell, tmp_path):
     assert 'tests="2"' in (tmp_path / steps[-1]["with"]["path"]).read_text()
 
 
-def test_the_notebooks_cells():
-    names = {}
-    for cell in json.loads((RECIPES / "notebook.ipynb").read_text())["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert sorted(names["failed"]["id"]) == [2, 4]
+def test_the_notebook_in_a_kernel_without_ipywidgets(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    notebook = nbformat.read(RECIPES / "notebook.ipynb", 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("import sys; sys.modules['ipywidgets'] = None"))
+    notebook.cells.append(nbformat.v4.new_code_cell("sorted(failed['id'].tolist())"))
+    nbclient.NotebookClient(notebook, timeout=120, kernel_name="python3").execute()
+    shown = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [output.output_type for output in shown] == ["execute_result"] * 3
+    assert "IsComplete" in shown[0].data["text/html"]
+    assert shown[-1].data["text/plain"] == "[2, 4]"

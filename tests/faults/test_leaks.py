@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import traceback
@@ -72,7 +73,7 @@ def chain_of(error):
 def searched(world, write, capfd, caplog, monkeypatch, tmp_path):
     """Runs datasets with every target, and searches all that was printed, stored and sent."""
 
-    def search(datasets, engine="duckdb", **more):
+    def search(datasets, engine="duckdb", cells_on_stderr="", **more):
         from dqlib.cli import invoke
 
         monkeypatch.setenv("HOOK_URL", f"{world.proxies['webhook'].url}/T0/{MARK}")
@@ -82,7 +83,8 @@ def searched(world, write, capfd, caplog, monkeypatch, tmp_path):
         report = tmp_path / "report.html"
         invoke(["run", str(write("job.yaml", job)), f"--engine={engine}", "--format=json", f"--report={report}"])
         out, err = capfd.readouterr()
-        texts = {"stdout": out, "stderr": err, "log": caplog.text, "report": report.read_text()}
+        shown = re.sub(cells_on_stderr, "", err) if cells_on_stderr else err
+        texts = {"stdout": out, "stderr": shown, "log": caplog.text, "report": report.read_text()}
         texts |= {file.location: storage.read(file.location) for file in storage.walk(str(tmp_path / "quality"))}
         texts |= {
             f"{name} {n}": sent.body for name, proxy in world.proxies.items() for n, sent in enumerate(proxy.requests)
@@ -134,7 +136,7 @@ QUERIES = {
 
 
 @pytest.mark.parametrize("debug", ["", "1"])
-def test_postgresql_quotes_no_cell_and_no_password(searched, table, postgres, monkeypatch, debug):
+def test_postgresql_quotes_no_password_and_cells_only_on_request(searched, table, postgres, monkeypatch, debug):
     monkeypatch.setenv("DQLIB_DEBUG", debug)
     right = {"type": "postgres", "host": "127.0.0.1", "port": postgres, "database": "postgres", **table}
     datasets = {
@@ -144,7 +146,9 @@ def test_postgresql_quotes_no_cell_and_no_password(searched, table, postgres, mo
     datasets |= {
         name: {"source": {"connection": name, "table": "marked"}, "rules": rules} for name in ("right", "wrong")
     }
-    results = searched(datasets, connections={"right": right, "wrong": right | {"password_env": "WRONG"}})
+    monkeypatch.setenv("WRONG", f"{MARK}password")
+    connections = {"right": right, "wrong": right | {"password_env": "WRONG"}}
+    results = searched(datasets, cells_on_stderr=debug and f"{MARK}(?!password)", connections=connections)
     assert "PASS" not in verdicts(results["right"]) and "authentication failed" in results["wrong"]["Errors"][0]
     assert not [name for name in QUERIES if results[name].get("Score")]
 

@@ -1,5 +1,6 @@
 """result.rows()."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -61,7 +62,7 @@ def test_filtered_rows_composites_references_and_warnings(engine):
     rows = sorted(
         rows.collect() if engine == "spark" else rows.to_pylist(), key=lambda row: (row["id"], row["n"] is None)
     )
-    assert [[len(row[name]) for name in FLAGS[:3]] for row in rows] == [[2, 0, 2], [1, 1, 2], [3, 0, 1], [1, 1, 2]]
+    assert [[len(row[name]) for name in FLAGS[:3]] for row in rows] == [[3, 0, 1], [1, 2, 1], [4, 0, 0], [2, 1, 1]]
     assert [row[FLAGS[3]] for row in rows] == ["Passed", "Failed", "Passed", "Passed"]
 
 
@@ -69,3 +70,34 @@ def test_filtered_rows_composites_references_and_warnings(engine):
 def test_other_data_is_refused(data):
     with pytest.raises(dqlib.DqlibError, match=r"must be a Spark|at least one column"):
         dqlib.evaluate(data, COUNT)
+
+
+def replace_column(frame):
+    del frame["a"]
+    frame["a"] = [1.0, 3.0, None]
+
+
+def overwrite(frame):
+    frame.loc[:, "a"] = [np.nan, 7.0, 7.0]
+
+
+def overwrite_in_polars(frame):
+    frame[0, "a"] = None
+    frame.extend(frame)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"), [(pd.DataFrame, replace_column), (pd.DataFrame, overwrite), (pl.DataFrame, overwrite_in_polars)]
+)
+def test_rows_are_those_that_were_judged(kind, change):
+    data, known = kind({"a": [3.0, None, 1.0]}), kind({"a": [3.0, 2.0, 5.0]})
+    result = dqlib.evaluate(data, 'ReferentialIntegrity "a" "known.a" = 1', references={"known": known})
+    for changed in (data, known, result.rows()):
+        change(changed)
+    rows = pa.table(result.rows()).to_pydict()
+    assert (rows["a"], rows[FLAGS[3]]) == ([3.0, None, 1.0], ["Passed", "Failed", "Failed"])
+
+
+def test_a_stream_keeps_its_types():
+    table = pa.table({"at": pa.array([1], pa.timestamp("ns")), "n": pa.array([1], pa.uint8())})
+    assert dqlib.evaluate(table.to_reader(), COUNT).rows().select(["at", "n"]) == table

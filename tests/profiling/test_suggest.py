@@ -107,3 +107,46 @@ def test_a_second_sample_keeps_the_least_share(share, rows):
     first, second = np.random.default_rng(1).binomial(rows, share, (2, 3000))
     alarms = sum(later / rows < float(least_share(int(hits), rows)) for hits, later in zip(first, second, strict=True))
     assert alarms <= 6
+
+
+def failed_rows(rules, rows):
+    flagged = dqlib.evaluate(pa.Table.from_pylist(rows), rules).rows()
+    return [n for n, verdict in enumerate(flagged["DataQualityEvaluationResult"].to_pylist()) if verdict == "Failed"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rules_pass_the_rows_that_they_were_made_from(seed):
+    chance, strays = random.Random(seed), ["n/a", " ", "-1.5", "12 kg"]
+    kinds = [
+        lambda: str(chance.randrange(10**5)),
+        lambda: f"{chance.paretovariate(1):.2f}",
+        lambda: str(date(2020, 1, 1) + timedelta(chance.randrange(999))),
+        lambda: f"AB-{chance.randrange(980, 3000)}",
+        lambda: f"s{int(chance.expovariate(0.5))}",
+    ]
+    columns = {
+        f"c{n}_type": (chance.choice(kinds), chance.choice([0, 0.1, 0.4, 0.9]), chance.choice([0, 0.005, 0.02, 0.1]))
+        for n in range(12)
+    }
+    rows = [
+        {
+            name: None if chance.random() < gaps else chance.choice(strays) if chance.random() < bad else value()
+            for name, (value, gaps, bad) in columns.items()
+        }
+        for _ in range(chance.choice([20, 300, 1000]))
+    ]
+    rows += rows[: len(rows) // 20]
+    assert len(failed_rows(dqlib.suggest(pa.Table.from_pylist(rows)), rows)) <= 0.03 * len(rows)
+
+
+def test_bad_values_fail_their_rows_and_gaps_and_outliers_do_not():
+    today, tomorrow = orders(0), orders(1)
+    today[0]["amount"] = tomorrow[1]["amount"] = "n/a"
+    tomorrow[2]["status"], tomorrow[3]["amount"], tomorrow[4]["phone"] = "lost", "99999.00", None
+    rules = dqlib.suggest(pa.Table.from_pylist(today))
+    assert (failed_rows(rules, today), failed_rows(rules, tomorrow)) == ([0], [1, 2])
+
+
+def test_glue_would_take_the_labels(rules):
+    assert "labels" in rules
+    assert not [reason for _, reason in dqlib.parse(rules).beyond_glue if "label" in reason]

@@ -28,7 +28,7 @@ def test_counts():
             'Completeness "TAG" >= 0.75': ("PASS", {"Column.TAG.Completeness": 0.75}, 8, 2),
             'Completeness "tag" > 0.75': "FAIL: Completeness is 0.75, expected > 0.75; "
             "in 2 of 8 rows the value is missing",
-            'Completeness "none" = 0': ("PASS", {"Column.none.Completeness": 0}, 8, 8),
+            'Completeness "none" = 0': ("PASS", {"Column.none.Completeness": 0}, 8, 0),
             'IsComplete "tag" where "id <= 6"': ("PASS", {"Column.tag.Completeness": 1}, 6, 0),
             'IsComplete "tag" where "id = 7"': "FAIL: Completeness is 0, expected 1; "
             "in 1 of 1 row the value is missing",
@@ -117,10 +117,10 @@ def test_each_rows_verdict(engine):
         {
             "RowCount > 0": "--------",
             'IsComplete "tag"': "++++++xx",
-            'Completeness "tag" > 0 where "part > 1"': "--+--+x-",
+            'Completeness "tag" > 0.5 where "part > 1"': "--+--+x-",
             'IsUnique "tag"': "xxxxx+++",
             'IsUnique "tag" where "id > 1 and id != 5"': "-xx+-+++",
-            'Uniqueness "tag" "part" > 0': "xx++++++",
+            'Uniqueness "tag" "part" > 0.5': "xx++++++",
             'IsUnique "tag" "none"': "xxxxx+++",
             'IsPrimaryKey "tag"': "xxxxx+xx",
             'IsPrimaryKey "tag" "part"': "xx++x+xx",

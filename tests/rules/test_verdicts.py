@@ -191,7 +191,12 @@ def test_a_composites_rows():
         f"{first} and {second}": "+x+x-",
         f'{first} and (IsUnique "b")': "xxxx+",
         f'{first} or (ColumnValues "a" = 5)': "+x+++",
-        f"{first} and (RowCount > 0)": "-----",
+        f"{first} and (RowCount > 0)": "+x---",
+        f"{first} or (RowCount > 0)": "-----",
+        f'({first} and (RowCount > 0)) or (ColumnValues "a" = 5)': "+x+++",
+        f'{first} and ((ColumnValues "a" = 5) or (RowCount > 0))': "+x---",
+        f'{first} and (Mean "gone" > 0)': "+x---",
+        '(RowCount > 0) and (Completeness "a" > 0.1)': "-----",
     }
     assert_rows("duckdb", {"a": [2, 0, 5, 9, 0], "b": [1, 1, 2, 2, 3]}, expected)
 

@@ -6,6 +6,7 @@ from typing import Any
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame
 
+from dqlib.spark.environment import import_pydeequ
 from dqlib.spark.jars import jvm
 from dqlib.spark.session import load_deequ
 
@@ -14,6 +15,7 @@ def sums(flags: DataFrame, names: list[str]) -> list[int]:
     """The sum of each column of ones and zeros, in one pass."""
     session = flags.sparkSession
     load_deequ(session)
+    import_pydeequ()
     from pydeequ.verification import VerificationSuite
 
     # PyDeequ's builder takes only checks, and those need callbacks; Deequ's own also takes bare analyzers.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -11,29 +12,31 @@ from pyspark.sql import DataFrame, SparkSession
 from sqlglot import exp
 
 from dqlib import storage
-from dqlib.engines.base import Engine, Row, key_counts, wanted_of
+from dqlib.engines.base import Consumer, Engine, Row, key_counts, wanted_of
 from dqlib.engines.spark import deequ, keys
 from dqlib.engines.spark.reading import arrow_frame
 from dqlib.engines.spark.settings import SessionSettings
-from dqlib.errors import QueryError, StorageError
+from dqlib.errors import QueryError, StorageError, raise_alone
+from dqlib.listing import is_hidden
 from dqlib.planner import Scan, Tally, joined
 from dqlib.rules.measures import Aggregate, Taken
 from dqlib.scratch import Scratch
 from dqlib.sources.base import Source
+from dqlib.sources.tasks import consume
 from dqlib.spark.failures import translated
-from dqlib.spark.session import can_reach, has_our_python, is_local, load_deequ, private_copy, without_plan
+from dqlib.spark.session import (
+    can_reach,
+    has_our_python,
+    is_local,
+    load_deequ,
+    private_copy,
+    ship_package,
+    without_plan,
+)
 from dqlib.sql.build import all_of, named, only_if, select, sql
 from dqlib.sql.dialects import Spark
 from dqlib.sql.schema import Table
 
-_CSV_OPTIONS = {
-    "header": "true",
-    "escape": '"',
-    "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX",  # the default ends at milliseconds
-    "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
-    "ignoreLeadingWhiteSpace": "false",
-    "ignoreTrailingWhiteSpace": "false",
-}
 _KEYS_FOR_NUMPY = 2_000_000  # below this, starting Python workers costs more than it saves
 
 
@@ -103,11 +106,11 @@ class SparkEngine(Engine):
             try:
                 self.frame(query)
             except AnalysisException as error:
-                raise QueryError(str(error).strip().splitlines()[0].partition("; line ")[0]) from None
+                raise_alone(QueryError(str(error).strip().splitlines()[0].partition("; line ")[0]))
 
-    def write(self, query: exp.Query, folder: str, file_format: str) -> None:
+    def write_parquet(self, query: exp.Query, folder: str) -> list[str]:
         with translated():
-            writer = self.frame(query).write.format(file_format).options(**_CSV_OPTIONS if file_format == "csv" else {})
+            writer = self.frame(query).write.format("parquet")
             if can_reach(self.session, folder):
                 writer.save(folder if storage.is_s3(folder) else f"file://{folder}")
             elif is_local(self.session):
@@ -117,6 +120,14 @@ class SparkEngine(Engine):
                         storage.move(file.location, storage.join(folder, file.name))
             else:
                 raise StorageError(f"cannot write {folder}: this cluster has no file system for s3:// (fs.s3.impl)")
+        return [file.location for file in storage.walk(folder) if not is_hidden(file.location.removeprefix(folder))]
+
+    def in_batches(self, query: exp.Query, consumer: Consumer) -> list[str]:
+        ship_package(self.session)
+        with translated():
+            return [
+                text for (text,) in self.frame(query).mapInArrow(partial(consume, consumer), "text string").collect()
+            ]
 
     def progress(self) -> float | None:
         tracker = self.session.sparkContext.statusTracker()

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -11,10 +12,8 @@ from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, SqlglotError
 
 from dqlib import limits
-from dqlib.errors import RuleError
+from dqlib.errors import RuleError, raise_alone
 from dqlib.sql.build import Expr, all_of, any_of, printed_size
-
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 TOO_INTRICATE = "the SQL nests its brackets or functions too deeply"
 
@@ -26,18 +25,34 @@ _DEEPEST_DOUBT = 6
 
 
 @contextmanager
-def reading(text: str) -> Iterator[None]:
+def _without_warnings() -> Iterator[None]:
+    """sqlglot warns of SQL that we refuse in words of our own. What it logs for other threads is not ours to drop."""
+    log, thread = logging.getLogger("sqlglot"), threading.get_ident()
+
+    def is_kept(record: logging.LogRecord) -> bool:
+        return threading.get_ident() != thread
+
+    log.addFilter(is_kept)
     try:
         yield
+    finally:
+        log.removeFilter(is_kept)
+
+
+@contextmanager
+def reading(text: str) -> Iterator[None]:
+    try:
+        with _without_warnings():
+            yield
     except ParseError as error:
         if isinstance(error.__cause__, RecursionError) or str(error).startswith("Maximum number of AST nodes"):
             raise RuleError(TOO_INTRICATE) from None
         near = error.errors[0]["highlight"] if error.errors else text
-        raise RuleError(f'the SQL "{text[:500]}" has a syntax error near "{str(near)[:100]}"') from None
+        raise_alone(RuleError(f'the SQL "{text[:500]}" has a syntax error near "{str(near)[:100]}"'))
     except RecursionError:
         raise RuleError(TOO_INTRICATE) from None
     except (SqlglotError, ValueError, TypeError, LookupError, AttributeError):  # sqlglot checks few arguments
-        raise RuleError(f'the SQL "{text[:500]}" has a syntax error, an unclosed quote or a wrong argument') from None
+        raise_alone(RuleError(f'the SQL "{text[:500]}" has a syntax error, an unclosed quote or a wrong argument'))
 
 
 def tree_of(text: str, retokenized: Callable[[list[Token]], list[Token]], plainer: Callable[[Expr], Expr]) -> Expr:
