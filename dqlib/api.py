@@ -61,7 +61,7 @@ def evaluate(
         evaluation = Evaluation(ruleset, sources, engine.dialect, options)
         evaluation.run(engine, result)
     result.completed_on = datetime.now(UTC)
-    result._rows = partial(frames.flagged_rows, evaluation)
+    result._rows = partial(frames.spark_rows, evaluation, data) if is_spark else partial(frames.arrow_rows, evaluation)
     return result
 
 

@@ -25,6 +25,12 @@ def sql_name(column: str) -> str:
     return exp.to_identifier(column, quoted=True).sql("spark")
 
 
+def name_parts(spelled: str) -> list[str]:
+    """A column and its fields, from Spark's spelling: `a.b` is one column, and a.b is a field of another."""
+    parts = re.findall(r"(?:^|\.)(?:`((?:[^`]|``)*+)`(?=\.|$)|([^.]*))", spelled)
+    return [bare or in_backticks.replace("``", "`") for in_backticks, bare in parts]
+
+
 def comment(text: str) -> str:
     """No line break in a name can end the comment."""
     return "# " + "".join(sign if sign.isprintable() else " " for sign in text)

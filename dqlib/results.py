@@ -41,6 +41,7 @@ class Metric(Record):
     definition: str | None = None  # what else the value depends on: a Compliance's condition, a CustomSql's query
     group: Group | None = None
     anomalous: bool | None = None  # flagged by DetectAnomalies, which therefore does not learn from it
+    deequ_columns: list[str] | None = None  # as an imported analyzer spelled them, where the name does not tell
 
 
 class Band(Record):

@@ -12,6 +12,7 @@ from dqlib.display import printable
 from dqlib.drafting import for_a_file
 from dqlib.errors import StorageError, UsageError
 from dqlib.exchange import databrew, deequ, glue, glue_sources
+from dqlib.exchange.databrew_table import BrewTable
 from dqlib.exchange.imports import add_new
 from dqlib.publish.datazone import DataZoneTarget
 from dqlib.publish.delivery import deliver
@@ -121,7 +122,7 @@ def import_deequ(file: str, repository: str, name: str, tags: dict[str, str]) ->
 @click.argument("file", required=False)
 @click.option("--ruleset", metavar="NAME", help="Ask DataBrew for this ruleset, instead of reading FILE.")
 @click.option("--region", help="Of DataBrew.")
-@click.option("--data", metavar="DATA", help="The table, for rules that select their columns by a pattern.")
+@click.option("--data", metavar="DATA", help="The table, for its columns' names and types.")
 @read_option
 def import_databrew(
     file: str | None, ruleset: str | None, region: str | None, data: str | None, read: dict[str, str]
@@ -138,7 +139,7 @@ def import_databrew(
         raise UsageError(f"there is no file at {file}; --ruleset NAME asks DataBrew")
     found = databrew.from_file(storage.resolve(file)) if file else databrew.from_api(str(ruleset), region)
     source = open_source(job_of("data", data, read).datasets["data"].source) if data else None
-    translation = databrew.Translation(found, [column.name for column in source.columns] if source else None)
+    translation = databrew.Translation(found, BrewTable(source) if source else None)
     click.echo(for_a_file(translation.text()).encode(errors="replace"), nl=False)
     for line in (
         *translation.remarks,

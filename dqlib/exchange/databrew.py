@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
@@ -12,9 +12,25 @@ from dqlib import aws, limits
 from dqlib.dqdl import parse_rules
 from dqlib.drafting import Line, quoted, ruleset_text
 from dqlib.errors import DqlibError, RuleError, RulesetError, UsageError
-from dqlib.exchange.databrew_expressions import Check, Joined, Untranslatable, about, parse_check, tests_in
-from dqlib.exchange.databrew_rows import count_rule, every_row_rule, share_rule
+from dqlib.exchange.databrew_expressions import (
+    Check,
+    Joined,
+    Test,
+    Untranslatable,
+    about,
+    changed,
+    parse_check,
+    tests_in,
+)
+from dqlib.exchange.databrew_rows import (
+    count_rule,
+    depends_on_the_type,
+    every_row_rule,
+    is_taken_for_a_number,
+    share_rule,
+)
 from dqlib.exchange.databrew_statistics import joined, statistic_rule
+from dqlib.exchange.databrew_table import BrewTable
 from dqlib.exchange.imports import mistake, read_json
 from dqlib.results import Record
 from dqlib.sql.regex import is_match
@@ -82,15 +98,15 @@ def from_api(name: str, region: str | None) -> BrewRuleset:
         raise kind(f'cannot read the DataBrew ruleset "{name}": {aws.reason(error)}') from None
 
 
-def _selected(selector: Selector, columns: Sequence[str] | None) -> list[str]:
+def _selected(selector: Selector, table: BrewTable | None) -> list[str]:
     if selector.name:
         return [selector.name]
     if not selector.regex:
         raise Untranslatable("a column selector has neither a name nor a pattern")
-    if columns is None:
+    if table is None:
         raise Untranslatable(f"it selects columns by the pattern {selector.regex}; give the table with --data")
     try:
-        matching = [column for column in columns if is_match(selector.regex, column, "whole")]
+        matching = [column for column in table.names if is_match(selector.regex, column, "whole")]
     except RuleError as error:
         raise Untranslatable(str(error)) from None
     if not matching:
@@ -124,23 +140,24 @@ def _translated(check: Check, threshold: Threshold) -> str:
     return share_rule(check, _SIGNS[threshold.type], threshold.value / 100)
 
 
-def _caveats(check: Check) -> list[str]:
+def _caveats(checks: Sequence[Check]) -> list[str]:
     """Where DataBrew may judge otherwise, and this rule would show it."""
     caveats = []
-    for test in tests_in(check):
+    for test in (test for check in checks for test in tests_in(check)):
         if test.statistic.startswith("VALID"):
             caveats.append("valid is read as not missing; add ColumnDataType to check the type")
         if test.operator == "matches" and not re.fullmatch(r"\^.*\$", test.operands[0].text):
             caveats.append("the pattern must match the whole value")
+        if depends_on_the_type(test) and test.is_on_numbers is None:
+            kind = "a number" if is_taken_for_a_number(test) else "text"
+            caveats.append(f"text is compared with {test.operands[0].text} as {kind}; with --data the column decides")
     return list(dict.fromkeys(caveats))
 
 
 @dataclass
 class Translation:
-    """`columns` are the table's, for selectors that are patterns."""
-
     ruleset: BrewRuleset
-    columns: Sequence[str] | None = None
+    table: BrewTable | None = None
     lines: list[Line] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -159,10 +176,11 @@ class Translation:
 
     def _line(self, rule: BrewRule) -> Line:
         check = parse_check(rule.check_expression, rule.substitution_map or {})
-        selected = [name for selector in rule.column_selectors or () for name in _selected(selector, self.columns)]
+        selected = [name for selector in rule.column_selectors or () for name in _selected(selector, self.table)]
         if _size(check, selected or [""]) > limits.RULESET_CHARACTERS:
             raise Untranslatable(f"it would take more than {limits.RULESET_CHARACTERS:,} characters")
-        checks = [about(check, name) for name in selected] or [check]
+        checks = [changed(each, self._typed) for each in [about(check, name) for name in selected] or [check]]
+        caveats = _caveats(checks)
         text = joined("AND", list(dict.fromkeys(_translated(each, rule.threshold or Threshold()) for each in checks)))
         label = f'labels=["name"={quoted(rule.name)}]'
         text = f"({text}) {label}" if text.startswith("(") or " with threshold " in text else f"{text} {label}"
@@ -170,8 +188,14 @@ class Translation:
         if rule.disabled:
             self.remarks.append(f'"{rule.name}" is disabled in DataBrew, and written as a comment')
             return Line(comment=f"Disabled: {text}")
-        self.remarks += [f'"{rule.name}": {caveat}' for caveat in _caveats(check)]
-        return Line(text, "; ".join(_caveats(check)))
+        self.remarks += [f'"{rule.name}": {caveat}' for caveat in caveats]
+        return Line(text, "; ".join(caveats))
+
+    def _typed(self, test: Test) -> Test:
+        if not (self.table and test.column):
+            return test
+        is_on_numbers = self.table.holds_numbers(test.column) if depends_on_the_type(test) else None
+        return replace(test, is_on_text=self.table.is_text(test.column), is_on_numbers=is_on_numbers)
 
     @property
     def count(self) -> int:

@@ -46,6 +46,8 @@ class Test:
     statistic: str = ""  # of AGG(...)
     argument: str | None = None  # of the statistic
     of_length: bool = False
+    is_on_text: bool = False  # the column is known to be stored as text
+    is_on_numbers: bool | None = None  # whether it holds numbers, if that matters and is known
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,15 @@ def tests_in(check: Check) -> list[Test]:
     return [check] if isinstance(check, Test) else [test for part in check.parts for test in tests_in(part)]
 
 
+def changed(check: Check, change: Callable[[Test], Test]) -> Check:
+    if isinstance(check, Joined):
+        return Joined(check.word, tuple(changed(part, change) for part in check.parts))
+    return change(check)
+
+
 def about(check: Check, column: str) -> Check:
     """The check for one selected column."""
-    if isinstance(check, Joined):
-        return Joined(check.word, tuple(about(part, column) for part in check.parts))
-    return replace(check, column=check.column or column)
+    return changed(check, lambda test: replace(test, column=test.column or column))
 
 
 def parse_check(expression: str, substitutions: Mapping[str, str]) -> Check:

@@ -21,7 +21,8 @@ _BETWEEN_COLUMNS = {
     "ends": "right({0}, length({1})) = {1}",
     "contains": "instr({0}, {1}) > 0",
 }
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?")
+_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+_AMOUNT = re.compile(r"0|-?(0|[1-9][0-9]*)\.[0-9]+")
 
 
 def _column(test: Test) -> str:
@@ -46,10 +47,22 @@ def _listed(operand: Operand) -> list[str] | list[Decimal]:
     return items
 
 
+def depends_on_the_type(test: Test) -> bool:
+    """A substitution does not say whether it is a number, which equals 01 and 1.0, or text, which does not."""
+    is_on_a_value = test.operator == "=" and not (test.statistic or test.of_length or test.operands[0].is_column)
+    return is_on_a_value and bool(_NUMBER.fullmatch(test.operands[0].text))
+
+
+def is_taken_for_a_number(test: Test) -> bool:
+    """Without the table, 0 and fractions are taken for amounts. Text also matches a column of a numeric type."""
+    if test.is_on_numbers is None:
+        return bool(_AMOUNT.fullmatch(test.operands[0].text))
+    return test.is_on_numbers
+
+
 def _value(test: Test, operand: Operand) -> str | Decimal:
-    """A substitution does not say whether it is a number or text. 007 is text, unless it must be a number."""
     if not test.of_length:
-        if test.operator == "=" and not _PLAIN_NUMBER.fullmatch(operand.text):
+        if test.operator == "=" and not (depends_on_the_type(test) and is_taken_for_a_number(test)):
             return operand.text
         if DATE_SHAPE.fullmatch(operand.text):
             return operand.text
@@ -76,8 +89,9 @@ def _in_sql(value: str | Decimal) -> str:
 
 def _one_rule(test: Test) -> str | None:
     column, operator, negation = quoted(_column(test)), test.operator, "not " * test.is_negated
-    if any(operand.is_column for operand in test.operands):
-        return None
+    needs_text = test.of_length or operator == "matches" or operator in _PATTERNS
+    if any(operand.is_column for operand in test.operands) or (needs_text and not test.is_on_text):
+        return None  # SQL also takes a number for its digits
     subject = f"{'ColumnLength' if test.of_length else 'ColumnValues'} {column}"
     if operator == "null":
         return f"{subject} {'!=' if test.is_negated else '='} NULL"

@@ -28,11 +28,11 @@ _SCORES = (
 )
 # What DQDL has no rule type for. {c} is the column.
 _QUERIES = {
-    "DUPLICATE_ROWS_PERCENTAGE": "select 100 * (total - kinds) / total "
+    "DUPLICATE_ROWS_PERCENTAGE": "select 100 * (total - kinds) / greatest(total, 1) "
     "from (select count(*) as total from primary) as a "
     "cross join (select count(*) as kinds from (select distinct * from primary) as b) as c",
-    "DUPLICATE_VALUES_COUNT": "select count({c}) - count(distinct {c}) from primary",
-    "DUPLICATE_VALUES_PERCENTAGE": "select 100 * (count({c}) - count(distinct {c})) / count({c}) from primary",
+    "DUPLICATE_VALUES_PERCENTAGE": "select 100 * (count({c}) - count(distinct {c})) / greatest(count({c}), 1) "
+    "from primary",
     "DISTINCT_VALUES_PERCENTAGE": "select 100 * count(distinct {c}) / count({c}) from primary",
     "UNIQUE_VALUES_COUNT": "select count(*) from "
     "(select 1 as one from primary group by {c} having count({c}) = 1) as singles",
@@ -79,7 +79,13 @@ def statistic_rule(test: Test) -> str:
         return compared(_OF_DATASET.get(name, "DuplicateRowCount"), test, limits)
     if name == "DUPLICATE_ROWS_PERCENTAGE":
         return compared(f"CustomSql {quoted(_QUERIES[name])}", test, limits)
-    others = ("MISSING_VALUES_COUNT", "MISSING_VALUES_PERCENTAGE", "VALID_VALUES_COUNT", "QUANTILE")
+    others = (
+        "MISSING_VALUES_COUNT",
+        "MISSING_VALUES_PERCENTAGE",
+        "VALID_VALUES_COUNT",
+        "DUPLICATE_VALUES_COUNT",
+        "QUANTILE",
+    )
     if name not in (*_OF_COLUMN, *_SHARES, *_QUERIES, *others):
         raise Untranslatable(f"the statistic {name} is unknown")
     if test.column is None:
@@ -88,7 +94,10 @@ def statistic_rule(test: Test) -> str:
     column, in_sql, shares = quoted(test.column), sql_name(test.column), [limit / 100 for limit in limits]
     if (name.startswith("MISSING") and is_none) or (name == "VALID_VALUES_PERCENTAGE" and is_all):
         return f"IsComplete {column}"
-    if (name.startswith("DUPLICATE") and is_none) or (re.fullmatch("(UNIQUE|DISTINCT).*AGE", name) and is_all):
+    if name == "DUPLICATE_VALUES_COUNT" or (name == "DUPLICATE_VALUES_PERCENTAGE" and is_none):
+        # Unlike IsUnique, it can be judged on a column without values.
+        return compared(f"DuplicateRowCount {column}", test, limits, after=f" where {quoted(f'{in_sql} is not null')}")
+    if re.fullmatch("(UNIQUE|DISTINCT).*AGE", name) and is_all:
         return f"IsUnique {column}"
     if name in _OF_COLUMN:
         return compared(f"{_OF_COLUMN[name]} {column}", test, limits)

@@ -3,18 +3,20 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
+from dqlib.drafting import name_parts, sql_name
 from dqlib.errors import UsageError
 from dqlib.exchange.imports import mistake, read_json
 from dqlib.history import series_key
 from dqlib.repository.layout import digest
 from dqlib.results import Metric, Result
+from dqlib.sql.schema import folded
 from dqlib.sql.user.normal_form import normal_form
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -42,6 +44,12 @@ class _Part(BaseModel):
 class _Analyzer(_Part):
     analyzer_name: str
     where: str | None = None
+
+    @property
+    def column_names(self) -> list[str]:
+        fields = self.model_extra or {}
+        listed = fields.get("columns") or [fields.get(key) for key in ("column", "firstColumn", "secondColumn")]
+        return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
 
 
 class _Metric(_Part):
@@ -71,7 +79,13 @@ class _Entry(_Part):
     analyzer_context: _Context
 
 
-def _imported(analyzer: _Analyzer, metric: _Metric) -> Metric | None:
+def _as_in_rules(spelled: str, dotted: Collection[str]) -> str:
+    """To a rule, "a.b" is the field b only if no column has that very name, as those in `dotted` do."""
+    parts = name_parts(spelled)
+    return ".".join(map(sql_name, parts) if parts[1:] and folded(".".join(parts)) in dotted else parts)
+
+
+def _imported(analyzer: _Analyzer, metric: _Metric, dotted: Collection[str]) -> Metric | None:
     """None unless it is one number. A histogram's keys are cell values, which the repository does not hold."""
     value = metric.value
     if metric.metric_name != "DoubleMetric" or type(value) not in (int, float) or not math.isfinite(value):
@@ -82,12 +96,14 @@ def _imported(analyzer: _Analyzer, metric: _Metric) -> Metric | None:
         fields = analyzer.model_dump(by_alias=True, exclude={"where"})
         definition = json.dumps({"analyzer": fields, "entity": metric.entity, "name": metric.name}, sort_keys=True)
     entity = metric.entity.replace("Mutlicolumn", "Multicolumn")  # as older versions of Deequ spell it
-    instance = metric.instance if definition else metric.instance.replace("`", "")
+    columns = [] if definition else analyzer.column_names
+    instance = ",".join(_as_in_rules(name, dotted) for name in columns) or metric.instance
     return Metric(
         name="Dataset.*.RowCount" if statistic == "RowCount" else f"{entity}.{instance}.{statistic}",
         value=int(value) if abs(value) < 2**53 and value == int(value) else value,
         filter=normal_form(analyzer.where) if analyzer.where else None,
         definition=definition,
+        deequ_columns=columns if any(set(name) & set("`.,") for name in columns) else None,
     )
 
 
@@ -99,17 +115,18 @@ def read(location: str, name: str, tags: Mapping[str, str]) -> tuple[list[Result
     except ValidationError as error:
         raise mistake(location, "a Deequ metrics repository", error) from None
     results, left_out = [], Counter[str]()
+    entries = [entry for entry in entries if tags.items() <= entry.result_key.tags.items()]
+    spellings = {name for e in entries for pair in e.analyzer_context.metric_map for name in pair.analyzer.column_names}
+    dotted = {folded(parts[0]) for parts in map(name_parts, spellings) if len(parts) == 1 and "." in parts[0]}
     for entry in sorted(entries, key=lambda entry: entry.result_key.data_set_date):
         key, metrics = entry.result_key, {}
-        if not tags.items() <= key.tags.items():
-            continue
         for pair in entry.analyzer_context.metric_map:
-            if metric := _imported(pair.analyzer, pair.metric):
-                metrics[series_key(metric)] = metric
+            if metric := _imported(pair.analyzer, pair.metric, dotted):
+                metrics[(series_key(metric), *pair.analyzer.column_names)] = metric
             else:
                 left_out[pair.analyzer.analyzer_name] += 1
         moment = _EPOCH + key.data_set_date * _MILLISECOND
-        rows = metrics.get(series_key(Metric(name="Dataset.*.RowCount", value=0)))
+        rows = metrics.get((series_key(Metric(name="Dataset.*.RowCount", value=0)),))
         results.append(
             Result(
                 result_id=f"deequ-{key.data_set_date}-{digest(json.dumps(key.tags, sort_keys=True))[:8]}",
@@ -128,7 +145,16 @@ def read(location: str, name: str, tags: Mapping[str, str]) -> tuple[list[Result
     return results, left_out
 
 
-def _exported(metric: Metric) -> dict[str, Any] | None:
+def _as_in_spark(instance: str, is_several: bool, result: Result) -> list[str]:
+    """A metric's columns. Only the run's rules tell a name with a dot or a comma from a field, or from two names."""
+    known = (rule.columns for rule in result.rule_results if folded(",".join(rule.columns)) == folded(instance))
+    names = next((columns for columns in known if bool(columns[1:]) == is_several), None)
+    names = names or (instance.split(",") if is_several else [instance])
+    whole = {folded(name) for rule in result.rule_results for name in rule.columns}
+    return [sql_name(name) if set(name) & set("`.") and folded(name) in whole else name for name in names]
+
+
+def _exported(metric: Metric, result: Result) -> dict[str, Any] | None:
     entity, _, rest = metric.name.partition(".")
     instance, _, statistic = rest.rpartition(".")
     analyzer: dict[str, Any]
@@ -139,7 +165,8 @@ def _exported(metric: Metric) -> dict[str, Any] | None:
         analyzer, entity, name = original["analyzer"], original["entity"], original["name"]
     elif statistic in _ANALYZERS:
         name = _ANALYZERS[statistic]
-        columns = instance.split(",") if entity == "Multicolumn" else [instance]
+        columns = metric.deequ_columns or _as_in_spark(instance, entity == "Multicolumn", result)
+        instance = ",".join(columns)
         analyzer = {"analyzerName": name}
         if name == "Correlation":
             if len(columns) != 2:
@@ -163,7 +190,7 @@ def write(results: Iterable[Result]) -> tuple[list[dict[str, Any]], Counter[str]
     for result in results:
         pairs = []
         for metric in result.metrics:
-            if pair := _exported(metric):
+            if pair := _exported(metric, result):
                 pairs.append(pair)
             else:
                 left_out["by group" if metric.group else metric.name.rpartition(".")[2]] += 1

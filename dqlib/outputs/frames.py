@@ -6,19 +6,11 @@ from sqlglot import exp
 
 from dqlib.evaluation import Evaluation
 from dqlib.outputs.flags import Flags
-from dqlib.sources.memory import ArrowSource, FrameSource, with_columns
+from dqlib.sources.memory import ArrowSource, with_columns
 from dqlib.sql.build import select, sql
 
 
-def flagged_rows(evaluation: Evaluation) -> Any:
-    source = evaluation.sources[evaluation.table]
-    if isinstance(source, FrameSource):
-        return _spark_rows(evaluation, source.frame)
-    assert isinstance(source, ArrowSource)
-    return _arrow_rows(evaluation, source)
-
-
-def _spark_rows(evaluation: Evaluation, data: Any) -> Any:
+def spark_rows(evaluation: Evaluation, data: Any) -> Any:
     from dqlib.engines.spark.engine import SparkEngine
     from dqlib.spark.session import moved
 
@@ -29,10 +21,12 @@ def _spark_rows(evaluation: Evaluation, data: Any) -> Any:
         return moved(engine.frame(flags.query([*flags.data(), *flags.columns()])), data.sparkSession)
 
 
-def _arrow_rows(evaluation: Evaluation, source: ArrowSource) -> Any:
+def arrow_rows(evaluation: Evaluation) -> Any:
     from dqlib.engines.duckdb import DuckDBEngine
 
     flags, table = Flags(evaluation), evaluation.table
+    source = evaluation.sources[table]
+    assert isinstance(source, ArrowSource)
     with DuckDBEngine(keeps_order=True) as engine:
         engine.attach(table, source, [*table.ids, *table.nanos_ids])
         flags.load_references(engine, keep=True)

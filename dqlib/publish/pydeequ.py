@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dqlib.drafting import name_parts
 from dqlib.errors import UsageError
 from dqlib.publish import forms
 from dqlib.publish.datazone import arguments
@@ -41,7 +42,9 @@ def _columns(analyzer: Any) -> list[str]:
     members = dir(analyzer)
     single = ("column", "firstColumn", "secondColumn", "numerator", "denominator")
     names = [getattr(analyzer, member)() for member in single if member in members]
-    return [name.strip("`") for name in names + (list(_each(analyzer.columns())) if "columns" in members else [])]
+    return [
+        ".".join(name_parts(name)) for name in names + (list(_each(analyzer.columns())) if "columns" in members else [])
+    ]
 
 
 def _rule_result(outcome: Any, number: int) -> RuleResult:

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../dqlib/job.schema.json
 # A DataBrew ruleset and its recipe's "remove duplicates" steps, as a dqlib job. The employees are made up.
 #
-#   dqlib import databrew databrew.json > rules.dqdl
+#   dqlib import databrew databrew.json --data employees.csv > rules.dqdl
 #   dqlib run job.yaml --report out/report.html
 #
 # One ID and one address occur twice, so "Keys are unique" fails, and out/clean has 10 of the 12 rows.

@@ -2,6 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dqlib import aws
@@ -122,7 +124,8 @@ CONDITIONS = [
 ]
 
 
-def test_every_condition_counts_the_same_rows_under_every_threshold(judged):
+@pytest.mark.parametrize("options", [[], ["--data", "table.csv"]])
+def test_every_condition_counts_the_same_rows_under_every_threshold(judged, options):
     rules, expected = [], []
     for expression, values, count in CONDITIONS:
         for threshold, passes in [
@@ -134,7 +137,62 @@ def test_every_condition_counts_the_same_rows_under_every_threshold(judged):
         ]:
             rules.append(brew(expression, *values, name=f"{expression} {len(rules)}", Threshold=threshold))
             expected.append((rules[-1]["Name"], "PASS" if passes else "FAIL"))
-    assert [(rule["Name"], rule["Result"]) for rule in judged(rules)] == expected
+    assert [(rule["Name"], rule["Result"]) for rule in judged(rules, *options)] == expected
+
+
+TYPED = {
+    "code": ["1", "01", "1.0", "1.5"],
+    "whole": [1, 10, 123, None],
+    "real": [1.0, 1.5, 0.0, None],
+    "none": pa.array([None] * 4, pa.string()),
+}
+# The expression, its values, the number of rows that satisfy it, and whether only the table can tell.
+BY_TYPE = [
+    ("`code` == :a", [1], 1, False),
+    ("`code` != :a", [1], 3, False),
+    ("`code` == :a", ["01"], 1, False),
+    ("`code` == :a", ["1.0"], 1, True),
+    ("`whole` == :a", [1], 1, False),
+    ("`whole` == :a", ["1.5"], 0, False),
+    ("`real` == :a", [1], 1, False),
+    ("`real` != :a", [0], 3, False),
+    ("length(`whole`) >= :a", [2], 2, False),
+    ("`whole` starts_with :a", [1], 3, False),
+    ("`whole` ends_with :a", [0], 1, False),
+    ("`whole` not contains :a", [2], 2, False),
+    ("`whole` matches :a", ["^1.$"], 1, False),
+    ("`real` starts_with :a", ["1."], 2, False),
+]
+
+
+@pytest.mark.parametrize("knows_the_table", [False, True])
+def test_a_condition_follows_the_columns_type(dq, write, tmp_path, engine, knows_the_table):
+    pq.write_table(pa.table(TYPED), tmp_path / "t.parquet")
+    rules = [
+        brew(expression, *values, name=f"{expression} {values}", Threshold={"Value": value, "Type": sign, "Unit": unit})
+        for expression, values, count, needs_the_table in BY_TYPE
+        if knows_the_table or not needs_the_table
+        for value, unit in ((count, "COUNT"), (25 * count, "PERCENTAGE"))
+        for sign in ("GREATER_THAN_OR_EQUAL", "LESS_THAN_OR_EQUAL")
+    ]
+    rules += [
+        brew(f"AGG(`none`, DUPLICATE_VALUES_{figure}) {condition}", name=f"{figure} {condition}")
+        for figure in ("COUNT", "PERCENTAGE")
+        for condition in ("== 0", "< 5")
+    ]
+    imported = dq("import", "databrew", write("brew.json", {"Rules": rules}), *["--data=t.parquet"] * knows_the_table)
+    assert ("with --data the column decides" in imported.err) != knows_the_table
+    dq("check", "t.parquet", "--rules", write("rules.dqdl", imported.out), "--engine", engine)
+
+
+def test_a_text_files_values_tell_numbers_from_codes(dq, write):
+    write("t.csv", "code,mixed,amount\n1,1,1.00\n01,1.0,2.50\n2,x,1\n")
+    rules = [brew(f"`{column}` == :a", 1) for column in ("code", "mixed", "amount")]
+    imported = dq("import", "databrew", write("brew.json", {"Rules": rules}), "--data=t.csv").out
+    [result] = dq(
+        "check", "t.csv", "--rules", write("r.dqdl", imported), "--engine=duckdb", "--format=json", exit=1
+    ).json
+    assert [rule["FailedRows"] for rule in result["RuleResults"]] == [2, 2, 1]
 
 
 def test_a_selector_by_pattern_takes_its_columns_from_the_table(judged):
@@ -172,7 +230,10 @@ def test_another_file_is_refused(dq, write, content):
 def test_a_ruleset_is_fetched_by_name(dq, moto):
     ruleset = json.loads((EXAMPLE / "databrew.json").read_text())
     aws.client("databrew").create_ruleset(**ruleset, TargetArn="arn:aws:databrew:us-east-1:123456789012:dataset/hr")
-    assert dq("import", "databrew", "--ruleset", "hr-checks").out == (EXAMPLE / "rules.dqdl").read_text()
+    assert (
+        dq("import", "databrew", "--ruleset", "hr-checks", "--data", EXAMPLE / "employees.csv").out
+        == (EXAMPLE / "rules.dqdl").read_text()
+    )
 
 
 def test_the_example_runs(dq, tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dqlib.repository import Repository
@@ -89,6 +91,39 @@ def test_deequ_reads_our_own_runs(dq, write, spark, tmp_path):
     }
     assert {kind: value for kind, (_, value) in found.items()} == {"Size": 3, "Uniqueness": 1, "Sum": 5}
     assert "n > 1" in found["Sum"][0]
+
+
+ODD_NAMES = {"a.b": [1], "a": [{"b": 5, "c": 6}], "p,q": [3], "n": [4]}
+
+
+def test_names_in_backticks_keep_their_series_and_their_spelling(dq, spark, tmp_path):
+    from pydeequ import analyzers as a
+    from pydeequ.repository import FileSystemMetricsRepository, ResultKey
+
+    pq.write_table(pa.table(ODD_NAMES), tmp_path / "t.parquet")
+    runner = a.AnalysisRunner(spark).onData(spark.read.parquet(str(tmp_path / "t.parquet")))
+    for analyzer in (*map(a.Mean, ["`a.b`", "a.b", "`n`", "n"]), a.Uniqueness(["`a.b`", "p,q"])):
+        runner.addAnalyzer(analyzer)
+    runner.useRepository(FileSystemMetricsRepository(spark, str(tmp_path / "given.json")))
+    runner.saveOrAppendResult(ResultKey(spark, MILLISECONDS, {})).run()
+
+    dq("import", "deequ", "given.json", *STORE)
+    dq("export", "deequ", "back.json", *STORE)
+    given = deequ_reads(spark, tmp_path / "given.json")
+    assert len(given) == 5 and deequ_reads(spark, tmp_path / "back.json") == given
+    rules = [*(f'Mean "{name}" = last()' for name in ("a.b", "`a`.`b`", "n")), 'Uniqueness "a.b" "p,q" = last()']
+    [result] = dq("check", "t.parquet", f"--rule={','.join(rules)}", *STORE, "--engine=duckdb", "--format=json").json
+    assert [rule["Result"] for rule in result["RuleResults"]] == ["PASS"] * 4
+
+
+def test_our_own_names_get_the_backticks_that_spark_needs(dq, tmp_path):
+    pq.write_table(pa.table(ODD_NAMES), tmp_path / "t.parquet")
+    rules = '--rule=Mean "a.b" > 0, Mean "a.c" > 0, IsUnique "a.b" "p,q"'
+    dq("check", "t.parquet", rules, *STORE, "--engine=duckdb")
+    dq("export", "deequ", "ours.json", *STORE)
+    pairs = json.loads((tmp_path / "ours.json").read_text())[0]["analyzerContext"]["metricMap"][1:]
+    names = [pair["analyzer"].get("column") or pair["analyzer"]["columns"] for pair in pairs]
+    assert names == ["`a.b`", "a.c", ["`a.b`", "p,q"]]
 
 
 def test_export_replaces_no_file_unasked_and_leaves_out_excluded_runs(dq, write):
