@@ -2,9 +2,11 @@
 
 import json
 import math
+import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -107,6 +109,16 @@ def _imported(analyzer: _Analyzer, metric: _Metric, dotted: Collection[str]) -> 
     )
 
 
+def _require_one_table(keys: Sequence[_Key], name: str) -> None:
+    """Tags that take turns, or share a time, are those of several tables. A tag such as the day's does neither."""
+    for tag in sorted({tag for key in keys for tag in key.tags}):
+        points = sorted({(key.data_set_date, key.tags[tag]) for key in keys if tag in key.tags})
+        turns = [value for value, _ in groupby(value for _, value in points)]
+        if len(set(turns)) < len(turns) or len({date for date, _ in points}) < len(points):
+            choices = [f"--tag {shlex.quote(f'{tag}={value}')}" for value in sorted(set(turns))]
+            raise UsageError("\n  ".join([f'"{name}" would mix several tables; select one:', *choices[:20]]))
+
+
 def read(location: str, name: str, tags: Mapping[str, str]) -> tuple[list[Result], Counter[str]]:
     """The entries that have these tags, oldest first, and how many metrics of which analyzer were left out."""
     documents = read_json(location)
@@ -116,6 +128,7 @@ def read(location: str, name: str, tags: Mapping[str, str]) -> tuple[list[Result
         raise mistake(location, "a Deequ metrics repository", error) from None
     results, left_out = [], Counter[str]()
     entries = [entry for entry in entries if tags.items() <= entry.result_key.tags.items()]
+    _require_one_table([entry.result_key for entry in entries], name)
     spellings = {name for e in entries for pair in e.analyzer_context.metric_map for name in pair.analyzer.column_names}
     dotted = {folded(parts[0]) for parts in map(name_parts, spellings) if len(parts) == 1 and "." in parts[0]}
     for entry in sorted(entries, key=lambda entry: entry.result_key.data_set_date):

@@ -14,7 +14,7 @@ from dqlib.profiling import categories, cells, counts
 from dqlib.profiling.model import ColumnProfile, Correlation, Frequent, Profile
 from dqlib.profiling.spread import Rows, spreads
 from dqlib.rules.measures import Aggregate, Frequencies, Measure, Measured, Query
-from dqlib.sources.base import Source
+from dqlib.sources.base import Source, require_unchanged
 from dqlib.sources.passes import until_confirmed
 from dqlib.sql.build import Expr, named, only_if, select, sql
 from dqlib.sql.schema import Column, Family, Table
@@ -41,6 +41,7 @@ class Profiler:
         profile = self.measure(keep=correlations)
         if correlations:
             self._correlate(profile)
+            require_unchanged([self.source])
         withheld = False
         for column in profile.columns:
             if column.name not in self.shown and not categories.is_category(column):
@@ -57,9 +58,11 @@ class Profiler:
     def measure(self, *, shapes: bool = False, keep: bool = True) -> Profile:
         """The profile with every frequent value, and without correlations. `keep` the table for further queries."""
         try:
-            return until_confirmed([self.source], lambda: self._measure(shapes, keep))
+            profile = until_confirmed([self.source], lambda: self._measure(shapes, keep))
         except RuleError as error:
             raise DqlibError(f"{self.source.name} cannot be profiled: {error}") from error
+        require_unchanged([self.source])
+        return profile
 
     def _table(self) -> Table:
         columns = [column.as_read() for column in self.source.columns]

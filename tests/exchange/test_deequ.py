@@ -126,6 +126,17 @@ def test_our_own_names_get_the_backticks_that_spark_needs(dq, tmp_path):
     assert names == ["`a.b`", "a.c", ["`a.b`", "p,q"]]
 
 
+@pytest.mark.parametrize(
+    ("entries", "is_one_table"),
+    [([(1, "a"), (2, "b"), (3, "a")], False), ([(1, "a"), (1, "b")], False), ([(1, "a"), (2, "b"), (3, "c")], True)],
+)
+def test_several_tables_never_become_one_series(dq, write, entries, is_one_table):
+    keys = [{"dataSetDate": date, "tags": {"of": tag}} for date, tag in entries]
+    write("m.json", json.dumps([{"resultKey": key, "analyzerContext": {"metricMap": []}} for key in keys]))
+    assert ("--tag of=b" in dq("import", "deequ", "m.json", *STORE, exit=0 if is_one_table else 2).err) != is_one_table
+    dq("import", "deequ", "m.json", *STORE, "--tag", "of=b")
+
+
 def test_export_replaces_no_file_unasked_and_leaves_out_excluded_runs(dq, write):
     repository, file = Repository("quality"), write("metrics.json", "years of metrics")
     repository.save(run(1))

@@ -120,3 +120,18 @@ def test_a_half_written_output_is_refused_however_it_is_named(write, run, source
     write("out/monday/part-0.parquet", content("parquet", [1]))
     write("out/monday/_INCOMPLETE", "")
     assert "did not finish" in run(source).errors[0]
+
+
+@pytest.mark.parametrize("command", ["profile", "suggest"])
+def test_a_profile_notices_that_its_file_changed(dq, write, monkeypatch, command):
+    from dqlib.engines.duckdb import DuckDBEngine
+
+    rows = DuckDBEngine.rows
+
+    def then_rewritten(engine, query):
+        found = rows(engine, query)
+        write("t.csv", "a,b\n1,2\n3,4\n")
+        return found
+
+    monkeypatch.setattr(DuckDBEngine, "rows", then_rewritten)
+    assert "changed while it was read" in dq(command, write("t.csv", "a,b\n1,2\n"), "--engine=duckdb", exit=3).err
