@@ -45,7 +45,8 @@ def local_verdicts(dq, job, bucket, write):
         )
         storage.write(f"{bucket}/orders/{part}.csv", "".join(["id,email,amount,region,note\n", *rows]).encode())
     write("orders.dqdl", RULES)
-    job({"source": f"{bucket}/orders/"}, {"architecture": ARCHITECTURE}, engine="spark")
+    outputs = {"rows": f"{bucket}/flagged", "format": "csv"}
+    job({"source": f"{bucket}/orders/", "outputs": outputs}, {"architecture": ARCHITECTURE}, engine="spark")
     found = verdicts(dq("run", "job.yaml", "--engine=duckdb", "--dry-run", "--format=json", exit=1).json)
     assert [result for _, result, _ in found] == ["PASS", "PASS", "PASS", "FAIL", "PASS", "FAIL", "PASS", "PASS"]
     return found
@@ -64,6 +65,7 @@ def test_a_submitted_job_gives_the_local_verdicts(cluster, local_verdicts, dq, s
         results[0]["ResultId"]
     ]
     assert [(folder / "dqlib-packages").is_dir() for folder in cluster.executors()] == [True, True]
+    dq("check", f"{bucket}/flagged", '--rule=RowCount = 60000, IsUnique "id"', "--engine=duckdb")
 
 
 def test_plain_spark_submit_survives_a_killed_executor(cluster, local_verdicts, dq, write, bucket, tmp_path):
