@@ -71,7 +71,7 @@ def test_a_submitted_job_gives_the_local_verdicts(cluster, local_verdicts, dq, s
 def test_plain_spark_submit_survives_a_killed_executor(cluster, local_verdicts, dq, write, bucket, tmp_path):
     dq("emr", "bundle", "job.yaml", "--output", "bundle")  # here, where pip and Maven can be reached
     # The recipe finds dqlib on its PATH, and the cluster's Python still has nothing.
-    own = [f"{name}={value}" for name, value in os.environ.items() if re.match("HOME$|XDG_|DQLIB_", name)]
+    own = [f"{name}={value}" for name, value in os.environ.items() if re.match("HOME$|PYTHONPATH$|XDG_|DQLIB_", name)]
     launcher = write("bin/dqlib", f'#!/bin/sh\nexec env {shlex.join([*own, sys.executable])} -m dqlib "$@"')
     launcher.chmod(0o755)
     path = {"PATH": f"{launcher.parent}:{cluster.environment['PATH']}"}
