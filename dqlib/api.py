@@ -65,9 +65,7 @@ def evaluate(
         **findings, minimum_score=minimum_score, completed_on=datetime.now(UTC)
     )
     rows = (
-        partial(frames.spark_rows, evaluation, data, new_engine)
-        if is_spark
-        else partial(frames.arrow_rows, evaluation, data)
+        partial(frames.spark_rows, evaluation, data, new_engine) if is_spark else partial(frames.arrow_rows, evaluation)
     )
     return result.with_rows(rows)
 

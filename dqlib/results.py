@@ -51,6 +51,7 @@ class Metric(Record):
     case_sensitive: bool | None = None  # the table has another column whose name differs only in letter case
     anomalous: bool | None = None  # flagged by DetectAnomalies, which therefore does not learn from it
     band: Band | None = None  # the one that it missed
+    deequ_columns: list[str] | None = None  # as an imported analyzer spelled them, where the name does not tell
 
 
 class Limits(Record):

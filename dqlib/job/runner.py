@@ -16,9 +16,10 @@ from dqlib.job.progress import reporting
 from dqlib.job.run import Run
 from dqlib.job.settings import Dataset, EngineName, Job
 from dqlib.outputs.dedupe import dedupe
+from dqlib.outputs.examples import examples
 from dqlib.outputs.flags import Flags
 from dqlib.outputs.folder import OutputFolder
-from dqlib.outputs.writing import examples, write_outputs
+from dqlib.outputs.writing import write_outputs
 from dqlib.publish.routing import store_and_deliver, targets_of
 from dqlib.repository import Repository
 from dqlib.results import Result
@@ -102,9 +103,8 @@ class _Check:
             return [list(map(table.column, names)) for names in self.dataset.dedupe or ()]
 
     def _ids_for_outputs(self, table: Table) -> list[str]:
-        if self.dataset.dedupe is not None:
-            return [*table.ids, *table.nanos_ids]
-        return [column for column in table.ids if column != table.fingerprint_id]
+        ids = [*table.ids, *table.nanos_ids]
+        return [column for column in ids if column != table.fingerprint_id or self.dataset.dedupe is not None]
 
     @contextmanager
     def _blaming_a_change(self) -> Iterator[None]:
@@ -122,7 +122,8 @@ class _Check:
     def _act_on_rows(self, engine: Engine, flags: Flags) -> None:
         flags.load_references(engine, keep=True)
         if self.options.examples:
-            self.result = self.result.amended(examples=examples(engine, flags, self.options.examples))
+            shown = examples(engine, flags, self.options.examples, self.result.rule_results)
+            self.result = self.result.amended(examples=shown)
         if self.outputs:
             if self.dataset.dedupe is not None:
                 self.result = self.result.amended(dedupe=dedupe(engine, flags, self._dedupe_keys(flags.table)))

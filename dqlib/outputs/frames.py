@@ -21,7 +21,7 @@ def spark_rows(evaluation: Evaluation, data: Any, new_engine: Callable[[], Any])
         return moved(engine.frame(flags.query([*flags.data(), *flags.columns()])), data.sparkSession)
 
 
-def arrow_rows(evaluation: Evaluation, data: Any) -> Any:
+def arrow_rows(evaluation: Evaluation) -> Any:
     from dqlib.engines.duckdb import DuckDBEngine
 
     flags, table = Flags(evaluation), evaluation.table
@@ -34,4 +34,4 @@ def arrow_rows(evaluation: Evaluation, data: Any) -> Any:
         numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
         query = flags.query(flags.columns()).from_(numbered.subquery(table.view)).order_by("dq_position")
         added = engine.arrow(query)
-    return with_columns(data, source, dict(zip(added.column_names, added.columns, strict=True)))
+    return with_columns(source.given, dict(zip(added.column_names, added.columns, strict=True)))

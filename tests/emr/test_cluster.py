@@ -45,7 +45,8 @@ def local_verdicts(dq, job, bucket, write):
         )
         storage.write(f"{bucket}/orders/{part}.csv", "".join(["id,email,amount,region,note\n", *rows]).encode())
     write("orders.dqdl", RULES)
-    job({"source": f"{bucket}/orders/"}, {"architecture": ARCHITECTURE}, engine="spark")
+    outputs = {"rows": f"{bucket}/flagged", "format": "csv"}
+    job({"source": f"{bucket}/orders/", "outputs": outputs}, {"architecture": ARCHITECTURE}, engine="spark")
     found = verdicts(dq("run", "job.yaml", "--engine=duckdb", "--dry-run", "--format=json", exit=1).json)
     assert [result for _, result, _ in found] == ["PASS", "PASS", "PASS", "FAIL", "PASS", "FAIL", "PASS", "PASS"]
     return found
@@ -64,12 +65,13 @@ def test_a_submitted_job_gives_the_local_verdicts(cluster, local_verdicts, dq, s
         results[0]["ResultId"]
     ]
     assert [(folder / "dqlib-packages").is_dir() for folder in cluster.executors()] == [True, True]
+    dq("check", f"{bucket}/flagged", '--rule=RowCount = 60000, IsUnique "id"', "--engine=duckdb")
 
 
 def test_plain_spark_submit_survives_a_killed_executor(cluster, local_verdicts, dq, write, bucket, tmp_path):
     dq("emr", "bundle", "job.yaml", "--output", "bundle")  # here, where pip and Maven can be reached
     # The recipe finds dqlib on its PATH, and the cluster's Python still has nothing.
-    own = [f"{name}={value}" for name, value in os.environ.items() if re.match("HOME$|XDG_|DQLIB_", name)]
+    own = [f"{name}={value}" for name, value in os.environ.items() if re.match("HOME$|PYTHONPATH$|XDG_|DQLIB_", name)]
     launcher = write("bin/dqlib", f'#!/bin/sh\nexec env {shlex.join([*own, sys.executable])} -m dqlib "$@"')
     launcher.chmod(0o755)
     path = {"PATH": f"{launcher.parent}:{cluster.environment['PATH']}"}

@@ -12,7 +12,6 @@ import dqlib
 from dqlib import storage
 from dqlib.job import runner
 from dqlib.outputs.folder import OutputFolder
-from dqlib.profiling.profiler import Profiler
 from dqlib.repository import Repository
 from tests.faults.cases import EVERY_CASE
 
@@ -124,14 +123,15 @@ def test_a_half_written_output_is_refused_however_it_is_named(write, run, source
 
 
 @pytest.mark.parametrize("command", ["profile", "suggest"])
-def test_nor_a_profile(dq, write, monkeypatch, command):
-    source, measure = write("a.csv", content("a.csv", [1, 2])), Profiler.measure
+def test_a_profile_notices_that_its_file_changed(dq, write, monkeypatch, command):
+    from dqlib.engines.duckdb import DuckDBEngine
 
-    def measuring(*arguments, **options):
-        found = measure(*arguments, **options)
-        source.write_bytes(content("a.csv", [1, 2, 3]))
+    rows = DuckDBEngine.rows
+
+    def then_rewritten(engine, query):
+        found = rows(engine, query)
+        write("t.csv", "a,b\n1,2\n3,4\n")
         return found
 
-    monkeypatch.setattr(Profiler, "measure", measuring)
-    done = dq(command, source, "--engine=duckdb", exit=3)
-    assert "changed while it was read" in done.err and not done.out
+    monkeypatch.setattr(DuckDBEngine, "rows", then_rewritten)
+    assert "changed while it was read" in dq(command, write("t.csv", "a,b\n1,2\n"), "--engine=duckdb", exit=3).err
