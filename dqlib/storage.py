@@ -292,7 +292,8 @@ def move(source: str, target: str) -> None:
     with _reporting("write", target):
         if not is_s3(target):
             Path(target).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, target)
+            with Path(shutil.move(source, target)).open("rb") as moved:
+                os.fsync(moved.fileno())  # or a power cut could leave a _SUCCESS beside empty files
             return
         client, (bucket, key) = aws.client("s3"), bucket_and_key(target)
         if is_s3(source):

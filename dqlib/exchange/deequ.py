@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from dqlib.drafting import name_parts, sql_name
 from dqlib.errors import UsageError
 from dqlib.exchange.imports import mistake, read_json
-from dqlib.history import series_key
+from dqlib.history import THE_DAY, series_key
 from dqlib.repository.layout import digest
 from dqlib.results import Metric, Result
 from dqlib.sql.schema import folded
@@ -105,6 +105,7 @@ def _imported(analyzer: _Analyzer, metric: _Metric, dotted: Collection[str]) -> 
         value=int(value) if abs(value) < 2**53 and value == int(value) else value,
         filter=normal_form(analyzer.where) if analyzer.where else None,
         definition=definition,
+        where=analyzer.where or None,
         deequ_columns=columns if any(set(name) & set("`.,") for name in columns) else None,
     )
 
@@ -192,7 +193,7 @@ def _exported(metric: Metric, result: Result) -> dict[str, Any] | None:
     if metric.filter:
         if name in _UNFILTERED:
             return None
-        analyzer["where"] = metric.filter
+        analyzer["where"] = (metric.where or metric.filter).replace(THE_DAY, f"{result.as_of.astimezone(UTC):%Y-%m-%d}")
     fields = {"metricName": "DoubleMetric", "entity": entity, "instance": instance, "name": name}
     return {"analyzer": analyzer, "metric": {**fields, "value": float(metric.value)}}
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from dqlib import storage
-from dqlib.errors import StorageError
+from dqlib.errors import StorageError, raise_alone
 from dqlib.results import Result
 
 FORMAT_VERSION = 2
@@ -43,7 +43,7 @@ def load(location: str, shape: type[Shape]) -> Shape:
             )
         run = shape.model_validate(fields)
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise DamagedRunError(f"{location} is damaged: restore or delete it") from None
+        raise_alone(DamagedRunError(f"{location} is damaged: restore or delete it"))
     if fields["FormatVersion"] == 1 and isinstance(run, Result):
         from dqlib.repository.migrations import add_series_and_limits
 

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dqlib import limits
-from dqlib.errors import SourceError
+from dqlib.errors import SourceError, raise_alone
 from dqlib.sources.delimited_reader import Layout, blank, records
 from dqlib.sources.header import SEPARATORS, Row, header_position, is_figure, most, require_header, require_one_column
 from dqlib.sources.quotes import Quoting, quoted_value
@@ -62,7 +62,7 @@ def _lines(location: str, head: bytes, settings: SourceSettings) -> list[str]:
     try:
         text = head.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise wrong_bytes(location, settings.encoding) from None
+        raise_alone(wrong_bytes(location, settings.encoding))
     if text.count("\0") * 4 > len(text):
         raise wrong_bytes(location, settings.encoding)
     lines = io.StringIO(text, newline="").readlines()

@@ -12,7 +12,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
-from dqlib.errors import RuleError, did_you_mean
+from dqlib.errors import RuleError, did_you_mean, raise_alone
 from dqlib.sql.build import Expr
 from dqlib.sql.schema import Column, Table, folded
 from dqlib.sql.user.functions import FUNCTIONS
@@ -85,7 +85,7 @@ class Binder:
         except (SqlglotError, RecursionError) as error:
             if unknown := re.search(r"Unknown column: ([^.\n]+)", str(error)):
                 self._tables["primary"].column(unknown[1])
-            raise RuleError(f"the SQL cannot be resolved: {str(error).splitlines()[0]}") from None
+            raise_alone(RuleError(f"the SQL cannot be resolved: {str(error).splitlines()[0]}"))
         except (LookupError, AttributeError, TypeError) as error:  # sqlglot's trees may lack any argument
             raise RuleError("a function in the SQL has arguments that it cannot take") from error
         return BoundSql(output.query, output.columns, tuple(dict.fromkeys(translator.unreadable)))
