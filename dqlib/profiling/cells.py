@@ -7,6 +7,7 @@ x (the value as a number) and t (as seconds since 1970).
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 from sqlglot import exp
 
@@ -17,13 +18,14 @@ from dqlib.sql.values import Values, is_finer_than_sql
 
 VIEW = "dq_cells"
 WIDTH = 64  # columns in one pass: a cell is found by trying each column's number
+WHOLE_ROW, MALFORMED = -1, -2  # the numbers under which a text file's rows are counted
 
 
 def among(numbers: Iterable[int]) -> Expr:
     return one_of(sql("c"), map(exp.convert, numbers))
 
 
-def by_column(choices: Mapping[int, Expr]) -> Expr:
+def _by_column(choices: Mapping[int, Expr]) -> Expr:
     return exp.Case(this=sql("c"), ifs=[exp.If(this=exp.convert(n), true=value) for n, value in choices.items()])
 
 
@@ -58,15 +60,16 @@ def _as_text(values: Values, column: Column) -> Expr:
     return only_if(sql(":value IS NOT NULL", value=values.of(column)), text)
 
 
-def _as_number(values: Values, spelling: Spelling) -> Expr:
-    may_be = one_of(sql("SUBSTRING(v, 1, 1)"), map(exp.convert, "0123456789+-. "))  # spares most text the patterns
-    return only_if(may_be, try_cast(values.digits(sql("v"), spelling), "double"))
+def _as_number(values: Values, spelling: Spelling | None) -> Expr:
+    """Without a spelling, the text is the engine's own for a number."""
+    may_be = sql("v < ':'")  # digits, signs and the space sort before it, so most words are spared the patterns
+    return only_if(may_be, try_cast(values.digits(sql("v"), spelling) if spelling else sql("v"), "double"))
 
 
 def _as_seconds(values: Values, spelling: Spelling) -> Expr:
     moment = values.convert(sql("v"), "timestamp", spelling)
     if not spelling.date_format:
-        moment = only_if(sql("SUBSTRING(v, 5, 1) = '-'"), moment)
+        moment = only_if(sql("v < ':' AND v LIKE '____-%'"), moment)
     whole = sql("DATE_TRUNC('SECOND', :moment)", moment=moment)
     return sql("CAST(:seconds AS DOUBLE)", seconds=exp.TimeToUnix(this=whole))
 
@@ -86,24 +89,60 @@ def _stacked(values: Values, table: Table, texts: Mapping[int, Expr]) -> exp.Sel
         numbers = exp.Array(expressions=list(map(exp.convert, texts)))
         return select([sql(":numbers[place] AS c", numbers=numbers), sql("v")], placed)
     places = exp.values([(number,) for number in texts], "dq_places", ["c"])
-    return select([sql("c"), exp.alias_(by_column(texts), "v")], table.view).join(places, join_type="cross", copy=False)
+    return select([sql("c"), exp.alias_(_by_column(texts), "v")], table.view).join(
+        places, join_type="cross", copy=False
+    )
 
 
-def cells(values: Values, table: Table, columns: Mapping[int, Column], extras: Mapping[int, Expr]) -> exp.Select:
+def _counted_apart(table: Table, texts: Mapping[int, Expr], columns: Mapping[int, Column]) -> exp.Query:
+    """A pass for each column. Numbers and times are grouped as they are, and only the distinct ones become text."""
+
+    def counted(number: int) -> exp.Select:
+        column = columns.get(number)
+        is_plain = column and column.family is not Family.OTHER and not (column.stored_as_text or column.has_nanos)
+        figures = [
+            exp.alias_(exp.convert(number), "c"),
+            exp.alias_(texts[number], "v", copy=False),
+            sql("COUNT(*) AS n"),
+        ]
+        key = exp.column(column.id) if column and is_plain else exp.Literal.number(2)
+        return select(figures, table.view).group_by(key, copy=False)
+
+    def stacked(first: exp.Query, second: exp.Query) -> exp.Query:
+        return exp.Union(this=first, expression=second, distinct=False)
+
+    return reduce(stacked, map(counted, texts))
+
+
+def of_rows(values: Values, table: Table, *, with_hashes: bool) -> dict[int, Expr]:
+    """Whether a text file's row is malformed, and its hash. Counting them with the cells spares a second pass."""
+    if not table.is_text:
+        return {}
+    hashes = {WHOLE_ROW: sql("HEX(:row)", row=exp.column(table.fingerprint_id))} if with_hashes else {}
+    return {MALFORMED: only_if(values.is_malformed(table), exp.convert("malformed")), **hashes}
+
+
+def cells(
+    values: Values, table: Table, columns: Mapping[int, Column], extras: Mapping[int, Expr], *, apart: bool
+) -> exp.Select:
     """`extras` are further texts to be counted, under numbers that no column has."""
-    numbers: dict[Spelling, list[int]] = defaultdict(list)
+    numbers: dict[Spelling | None, list[int]] = defaultdict(list)
     times: dict[Spelling, list[int]] = defaultdict(list)
     for number, column in columns.items():
         spelling = spelling_of(column)
-        if column.family in (Family.TEXT, *NUMERIC) and not spelling.number_doubt:
+        if column.family in NUMERIC:
+            numbers[None].append(number)
+        if column.family is Family.TEXT and not spelling.number_doubt:
             numbers[Spelling(decimal=spelling.decimal)].append(number)
         if column.family in (Family.TEXT, Family.TIME) and not spelling.date_doubt:
             form = spelling.date_format if spelling.holds is Family.TIME else None
             times[Spelling(date_format=form, century_start=spelling.century_start)].append(number)
 
     texts = {number: _as_text(values, column) for number, column in columns.items()} | dict(extras)
-    stacked = _stacked(values, table, texts)
-    counted = grouped(select([sql("c"), sql("v"), sql("COUNT(*) AS n")], stacked), 2)
+    if apart:
+        counted = _counted_apart(table, texts, columns)
+    else:
+        counted = grouped(select([sql("c"), sql("v"), sql("COUNT(*) AS n")], _stacked(values, table, texts)), 2)
     x = _either((of, _as_number(values, spelling)) for spelling, of in numbers.items())
     t = _either((of, _as_seconds(values, spelling)) for spelling, of in times.items())
     read = select([*map(sql, "cvn"), exp.alias_(x, "x"), exp.alias_(t, "t")], counted)

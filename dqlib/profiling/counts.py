@@ -7,9 +7,9 @@ from sqlglot import exp
 
 from dqlib.profiling.cells import VIEW, among
 from dqlib.profiling.model import ColumnProfile, Lengths, ValueType
-from dqlib.sql.build import Expr, named, select, sql
+from dqlib.sql.build import Expr, all_of, named, select, sql
 from dqlib.sql.dialect import Dialect
-from dqlib.sql.measures import Query, grouped
+from dqlib.sql.measures import grouped
 from dqlib.sql.schema import Column, Family
 
 MOST_VALUES = 60  # fetched for each column: enough for a list of states
@@ -18,6 +18,7 @@ KNOWN_SHAPES = {
     "email": "[^@ ]+@[^@ ]+[.][^@ ]+",
     "url": "https?://[^ ]+",
 }
+_CLUES = {"uuid": "LENGTH(v) = 36", "email": "v LIKE '%@%'", "url": "v LIKE 'http%'"}  # cheaper than the patterns
 _LONGEST_SHAPE = 64
 _STORED: dict[Family, ValueType] = {
     Family.INTEGER: "integer",
@@ -42,10 +43,15 @@ class Counts(NamedTuple):
     padded: int = 0  # such as 007
     times: int = 0
     days: int = 0
+    least: float = 0
+    greatest: float = 0
+    rough_sum: float = 0  # its last digits depend on the order of the rows
+    earliest: float = 0
+    latest: float = 0
 
     @classmethod
     def of(cls, row: Sequence[Any]) -> "Counts":
-        return cls(*(int(figure or 0) for figure in row))
+        return cls(*(kind(figure or 0) for kind, figure in zip(cls.__annotations__.values(), row, strict=True)))
 
     def type_of(self, column: Column) -> ValueType:
         if column.family is Family.TIME:
@@ -82,7 +88,7 @@ class Counts(NamedTuple):
         )
 
 
-def counts() -> Query:
+def counts() -> exp.Select:
     """A row for each column: its number, then the fields of Counts."""
 
     def rows(test: str) -> Expr:
@@ -93,34 +99,37 @@ def counts() -> Query:
         rows("v IS NOT NULL"),
         sql("COUNT(v)"),
         rows("v IS NOT NULL AND n = 1"),
-        rows("TRIM(v) = ''"),
+        rows("CASE WHEN v < '!' OR v > '~' THEN TRIM(v) = '' END"),  # trimming each value would take longest of all
         *map(sql, ("MIN(LENGTH(v))", "MAX(LENGTH(v))", "SUM(LENGTH(v) * n)")),
         rows("x IS NOT NULL"),
         rows("ABS(x) >= 9007199254740992 OR CASE WHEN ABS(x) < 9007199254740992 THEN x = FLOOR(x) END"),
-        rows("x IS NOT NULL AND SUBSTRING(v, 1, 1) = '0' AND SUBSTRING(v, 2, 1) BETWEEN '0' AND '9'"),
+        rows("x IS NOT NULL AND v >= '00' AND v < '0:'"),
         rows("t IS NOT NULL"),
         rows("t = FLOOR(t / 86400) * 86400"),
+        *map(sql, ("MIN(x)", "MAX(x)", "SUM(n * x)", "MIN(t)", "MAX(t)")),
     ]
-    return Query(grouped(select([sql("c"), *named("m", figures)], VIEW), 1))
+    return grouped(select([sql("c"), *named("m", figures)], VIEW), 1)
 
 
-def _commonest(counted: str | exp.Select, where: Expr | None = None) -> Query:
+def _commonest(counted: str | exp.Select, where: Expr | None = None) -> exp.Select:
     place = sql("ROW_NUMBER() OVER (PARTITION BY c ORDER BY n DESC, v) AS place")
     ranked = select([*map(sql, "cvn"), place], counted, where)
-    return Query(select(map(sql, "cvn"), ranked, sql("place <= :most", most=MOST_VALUES)))
+    return select(map(sql, "cvn"), ranked, sql("place <= :most", most=MOST_VALUES))
 
 
-def commonest(numbers: Iterable[int], few: Iterable[int]) -> Query:
+def commonest(numbers: Iterable[int], few: Iterable[int]) -> exp.Select:
     """Rows of c, v and n. A value that occurs once counts only in the columns that have `few`."""
     return _commonest(VIEW, sql("v IS NOT NULL AND (n > 1 AND :all OR :few)", all=among(numbers), few=among(few)))
 
 
-def shapes(numbers: Iterable[int], dialect: Dialect) -> Query:
-    """Rows of c, a shape and n. In a shape, 9 is a digit, and A and a are runs of capital and small letters."""
-    shape = sql("v")
-    for pattern, sign in (("[0-9]", "9"), ("[A-Z]+", "A"), ("[a-z]+", "a")):
-        shape = sql("REGEXP_REPLACE(:text, :pattern, :sign)", text=shape, pattern=dialect.pattern(pattern), sign=sign)
-    known = [exp.If(this=dialect.matches(sql("v"), regex), true=exp.convert(k)) for k, regex in KNOWN_SHAPES.items()]
-    other = exp.If(this=sql("LENGTH(v) <= :most", most=_LONGEST_SHAPE), true=shape)
+def shapes(numbers: Iterable[int], dialect: Dialect) -> exp.Select:
+    """Rows of c, a shape and n."""
+    known = [
+        exp.If(this=all_of([sql(_CLUES[name]), dialect.matches(sql("v"), regex)]), true=exp.convert(name))
+        for name, regex in KNOWN_SHAPES.items()
+    ]
+    other = exp.If(this=sql("LENGTH(v) <= :most", most=_LONGEST_SHAPE), true=dialect.shape(sql("v")))
     shaped = select([sql("c"), exp.alias_(exp.Case(ifs=[*known, other]), "v"), sql("n")], VIEW, among(numbers))
-    return _commonest(grouped(select([sql("c"), sql("v"), sql("SUM(n) AS n")], shaped), 2), sql("v IS NOT NULL"))
+    counted = grouped(select([sql("c"), sql("v"), sql("SUM(n) AS n")], shaped), 2)
+    # A plain test for NULL would be moved before the grouping, and each shape be worked out twice.
+    return _commonest(counted.having(sql("COUNT(v) > 0"), copy=False))

@@ -1,41 +1,51 @@
 """Takes a table's profile on any engine."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 from sqlglot import exp
 
-from dqlib.engines.base import Engine
-from dqlib.errors import DqlibError, RuleError, UsageError
+from dqlib.engines.base import Engine, Row
+from dqlib.errors import DqlibError, NoStates, RuleError, UsageError
 from dqlib.evaluation.passes import pack
-from dqlib.profiling import categories, cells, counts
-from dqlib.profiling.model import ColumnProfile, Correlation, Frequent, Profile
-from dqlib.profiling.spread import Rows, spreads
+from dqlib.profiling import categories, cells
+from dqlib.profiling.columns import Described, described
+from dqlib.profiling.counts import Counts
+from dqlib.profiling.model import Correlation, Frequent, Profile
 from dqlib.sources.base import Source, require_unchanged
+from dqlib.sources.native import ArrowTable
 from dqlib.sources.passes import until_confirmed
-from dqlib.sql.build import Expr, named, only_if, select, sql
-from dqlib.sql.measures import Aggregate, EngineMeasure, Frequencies, KeyCounts, Measured, Query, grouped
+from dqlib.sql.build import Expr, named, select, sql
+from dqlib.sql.measures import Aggregate, EngineMeasure, Frequencies, KeyCounts, Measured, grouped
 from dqlib.sql.schema import Column, Family, Table
 from dqlib.sql.values import Values
 
 _MOST_CORRELATED = 20
 _MOST_FREQUENT = 10
-_WHOLE_ROW, _MALFORMED = -1, -2
+_LONG_COLUMN_BYTES = 1 << 18  # from here on, a pass of its own saves DuckDB more than it costs to plan
 
 
 class Profiler:
     def __init__(self, engine: Engine, source: Source, name: str, show_values: Collection[str] = ()) -> None:
         """`show_values` names columns whose values the user wants to see; "*" stands for all."""
-        self.engine, self.source, self.name, self.values = engine, source, name, Values(engine.dialect)
-        self.table = self._table()
+        self.engine, self.source, self.name = engine, source, name
+        self.table, self._is_loaded = self._table(), False
         try:
             asked = self.table.columns if "*" in show_values else map(self.table.column, show_values)
             self.shown = {column.name for column in asked}
         except RuleError as error:
             raise UsageError(str(error)) from None
+
+    @cached_property
+    def values(self) -> Values:
+        """Asking for the dialect wakes Spark SQL, which takes seconds and may not be needed."""
+        return Values(self.engine.dialect)
 
     def profile(self, *, correlations: bool = True) -> Profile:
         """The profile without the values that may be personal."""
@@ -67,16 +77,14 @@ class Profiler:
 
     def repeats(self, names: Sequence[str]) -> int:
         """After `measure`: the number of rows whose values in these columns are those of another row."""
-        key = Frequencies(self.table, tuple(self.values.key(self.table.column(name)) for name in names))
-        counted: KeyCounts = self._take(self.table, [key])[key]
-        return counted.rows - counted.once
+        return self._repeats([self.values.key(self.table.column(name)) for name in names])
 
     def filled_by(self, names: Sequence[str]) -> list[tuple[int, dict[str, int]]]:
         """After `measure`: for each group by these columns, its number of rows and that of each column's values."""
         labels = named("g", (self.values.label(self.table.column(name)) for name in names))
         values = named("m", (exp.Count(this=self.values.of(column)) for column in self.table.columns))
         query = grouped(select([*labels, sql("COUNT(*) AS n"), *values], self.table.view), len(names))
-        counted = (list(map(int, row[len(names) :])) for row in self._ask(Query(query)))
+        counted = (list(map(int, row[len(names) :])) for row in self._ask(query))
         return [(rows, {c.name: n for c, n in zip(self.table.columns, own, strict=True)}) for rows, *own in counted]
 
     def latest_days(self, name: str, most: int) -> list[date]:
@@ -85,7 +93,7 @@ class Profiler:
         day = sql("FLOOR(CAST(:seconds AS DOUBLE) / 86400) AS d", seconds=exp.TimeToUnix(this=moment))
         days = select([sql("d")], select([day], self.table.view), sql("d >= 0")).distinct()
         latest = select([sql("d")], days).order_by(exp.Ordered(this=sql("d"), desc=True)).limit(most)
-        return [date(1970, 1, 1) + timedelta(days=int(number)) for (number,) in self._ask(Query(latest))]
+        return [date(1970, 1, 1) + timedelta(days=int(number)) for (number,) in self._ask(latest)]
 
     def _table(self) -> Table:
         columns = [column.as_read() for column in self.source.columns]
@@ -94,68 +102,69 @@ class Profiler:
     def _take(self, table: Table, measures: Iterable[EngineMeasure]) -> Measured:
         return Measured(self.engine.run(pack(measures, {table: False}, self.engine.dialect), {}))
 
-    def _ask(self, query: Query) -> Rows:
-        rows: Rows = self._take(self.table, [query])[query]
-        return rows
+    def _load_for(self, trees: Iterable[Expr]) -> None:
+        """If the executors have described the columns, the engine has yet to get those that a query needs."""
+        if not self._is_loaded:
+            used = {column.name for tree in trees for column in tree.find_all(exp.Column)}
+            self.engine.attach(self.table, self.source, [name for name in self.table.places if name in used])
+
+    def _ask(self, query: exp.Select) -> Sequence[Row]:
+        self._load_for([query])
+        return self.engine.rows(query)
+
+    def _repeats(self, key: Sequence[Expr]) -> int:
+        self._load_for(key)
+        frequencies = Frequencies(self.table, tuple(key))
+        counted: KeyCounts = self._take(self.table, [frequencies])[frequencies]
+        return counted.rows - counted.once
 
     def _measure(self, shapes: bool, keep: bool) -> Profile:
-        self.table = self._table()  # an earlier try may have found another column
-        table, numbered = self.table, list(enumerate(self.table.columns))
-        keep = keep or not table.is_text or len(numbered) > cells.WIDTH
-        ids = [*table.ids, *table.nanos_ids]
-        self.engine.load(table, self.source, ids, keep=keep and not self.source.is_cheap_to_reread)
-        counted, columns = dict[int, counts.Counts](), list[ColumnProfile]()
-        for start in range(0, len(numbered), cells.WIDTH):
-            some = dict(numbered[start : start + cells.WIDTH])
-            extras = self._of_text_rows() if table.is_text and not start else {}
-            self.engine.keep(cells.VIEW, cells.cells(self.values, table, some, extras))
-            counted |= {number: counts.Counts.of(row) for number, *row in self._ask(counts.counts())}
-            columns += self._columns(some, counted, shapes)
-
-        whole_rows = Frequencies(table, tuple(self.values.whole_row(table)))
-        rows = (
-            counted.get(_WHOLE_ROW, counts.Counts()) if table.is_text else self._take(table, [whole_rows])[whole_rows]
-        )
+        table = self.table = self._table()  # an earlier try may have found another column
+        found = self._on_executors(shapes) or self._in_engine(shapes, keep)
+        profiles = ChainMap(*(some.profiles for some in found))
+        counted = ChainMap(*(some.counts for some in found))
+        rows = counted.get(0, Counts()).rows
+        if any(column.unique == rows for column in profiles.values()):
+            duplicates = 0
+        elif cells.WHOLE_ROW in counted:
+            duplicates = rows - counted[cells.WHOLE_ROW].once
+        else:
+            malformed = [exp.column(table.malformed_id)] if table.is_text else []
+            duplicates = self._repeats([*self.values.whole_row(replace(table, is_text=False)), *malformed])
         return Profile(
             name=self.name,
             engine=self.engine.name,
             profiled_on=datetime.now(UTC).date(),
-            row_count=rows.rows,
-            duplicate_row_count=rows.rows - rows.once,
-            malformed_row_count=counted.get(_MALFORMED, counts.Counts()).present if table.is_text else None,
-            columns=columns,
+            row_count=rows,
+            duplicate_row_count=duplicates,
+            malformed_row_count=counted.get(cells.MALFORMED, Counts()).present if table.is_text else None,
+            columns=[profiles[number] for number in range(len(table.columns))],
             notes=[*filter(None, [self.source.note, *map(_doubt, table.columns)])],
         )
 
-    def _of_text_rows(self) -> dict[int, Expr]:
-        """A row's hash and whether it is malformed. Counting them with the cells spares a text file a second pass."""
-        return {
-            _WHOLE_ROW: sql("HEX(:row)", row=exp.column(self.table.fingerprint_id)),
-            _MALFORMED: only_if(self.values.is_malformed(self.table), exp.convert("malformed")),
-        }
+    def _on_executors(self, shapes: bool) -> list[Described] | None:
+        """On Spark, for files that Python's workers would read in any case."""
+        engine, source = self.engine, self.source
+        if source.has_parts and (engine.prefers_parts or (engine.name == "deequ" and not source.native)):
+            from dqlib.profiling.shares import described_in_shares
 
-    def _columns(
-        self, columns: Mapping[int, Column], counted: Mapping[int, counts.Counts], shapes: bool
-    ) -> list[ColumnProfile]:
-        found = {number: counted.get(number, counts.Counts()).profile(column) for number, column in columns.items()}
+            with suppress(NoStates):
+                return described_in_shares(engine.executors(), self.table, source, shapes=shapes)
+        return None
 
-        listable = [number for number, column in found.items() if column.type != "other"]
-        few = [number for number in listable if found[number].distinct <= counts.MOST_VALUES]
-        for number, value, count in _in_order(self._ask(counts.commonest(listable, few))):
-            found[number].most_frequent.append(Frequent(value=_label(value, columns[number]), count=count))
-        for column in found.values():
-            if column.type == "text" and _are_truths(column):
-                column.type = "boolean"
-
-        ordered = ("integer", "number", "date", "timestamp")
-        types = {n: c.type for n, c in found.items() if c.type in ordered and c.present > c.mismatched}
-        for number, spread in spreads(types, self._ask).items():
-            found[number].spread = spread
-        texts = [n for n, c in found.items() if c.lengths and c.type in ("text", "date", "timestamp")]
-        if shapes:
-            for number, shape, count in _in_order(self._ask(counts.shapes(texts, self.engine.dialect))):
-                found[number].shapes[shape] = int(count)
-        return list(found.values())
+    def _in_engine(self, shapes: bool, keep: bool) -> list[Described]:
+        table, source, numbered = self.table, self.source, list(enumerate(self.table.columns))
+        keep = (keep or not table.is_text or len(numbered) > cells.WIDTH) and not source.is_cheap_to_reread
+        # The reader's hashes of rows are slow to make, and a table that is kept can do without them.
+        extras = cells.of_rows(self.values, table, with_hashes=not keep)
+        ids = [name for name in [*table.ids, *table.nanos_ids] if not (keep and name == table.fingerprint_id)]
+        passes = [dict(numbered[start : start + cells.WIDTH]) for start in range(0, len(numbered), cells.WIDTH)]
+        apart = self.engine.name == "duckdb" and _held_bytes(source, keep) > _LONG_COLUMN_BYTES * len(numbered)
+        # The queries ask for the columns' spellings first, so that the reading can confirm them on its way.
+        queries = [cells.cells(self.values, table, own, extras if 0 in own else {}, apart=apart) for own in passes]
+        self.engine.load(table, source, ids, keep=keep)
+        self._is_loaded = True
+        return [described(self.engine, query, own, shapes=shapes) for query, own in zip(queries, passes, strict=True)]
 
     def _correlate(self, profile: Profile) -> None:
         varying = [
@@ -176,6 +185,7 @@ class Profiler:
             for first, second in combinations(numbers.columns, 2)
         }
         try:
+            self._load_for(read)
             self.engine.keep(numbers.view, select(finite, select(read, self.table.view)))
             measured = self._take(numbers, pairs.values())
         except RuleError as error:
@@ -187,23 +197,11 @@ class Profiler:
         profile.correlations.sort(key=lambda pair: -abs(pair.pearson))
 
 
-def _in_order(rows: Rows) -> list[Sequence[Any]]:
-    return sorted(rows, key=lambda row: (-row[2], row[1]))
-
-
-def _label(value: str, column: Column) -> str:
-    """A frequent value in one spelling, since engines print the same double or time differently."""
-    if column.family is Family.FLOAT:
-        return repr(float(value))
-    if column.family is not Family.TIME:
-        return value
-    moment = value.removesuffix("+00").removesuffix(" UTC")
-    return moment.rstrip("0").removesuffix(".") if "." in moment else moment
-
-
-def _are_truths(column: ColumnProfile) -> bool:
-    values = categories.values_of(column)
-    return len(values) == column.distinct and {value.lower() for value in values} <= {"true", "false"}
+def _held_bytes(source: Source, is_kept: bool) -> int:
+    """The size of a table whose columns the engine can go through one by one without reading the source again."""
+    if isinstance(source.native, ArrowTable):
+        return int(source.native.table.nbytes)
+    return source.unpacked_size() if is_kept else 0
 
 
 def _doubt(column: Column) -> str | None:

@@ -123,6 +123,12 @@ class Dialect(ABC):
         by = re.sub(r"\$([0-9])", lambda group: self.GROUP_REFERENCE.format(group[1]), by)
         return self.function("dq_replace_matches", text, self.pattern(pattern), by)
 
+    def shape(self, text: Expr) -> Expr:
+        """The text with 9 for each digit, and A and a for each run of capital and small letters."""
+        for pattern, sign in (("[0-9]", "9"), ("[A-Z]+", "A"), ("[a-z]+", "a")):
+            text = sql("REGEXP_REPLACE(:text, :pattern, :sign)", text=text, pattern=self.pattern(pattern), sign=sign)
+        return text
+
     def without_nan(self, number: Expr) -> Expr:
         return sql("NULLIF(:number, CAST('NaN' AS DOUBLE))", number=number)
 

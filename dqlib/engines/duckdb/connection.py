@@ -34,6 +34,19 @@ def _python_match(texts: pa.Array, patterns: pa.Array) -> pa.Array:
     return pa.array(found, pa.bool_())
 
 
+def _python_shape(texts: pa.ChunkedArray) -> pa.Array:
+    from dqlib.engines.duckdb.shapes import shapes
+
+    return shapes(texts)
+
+
+# By name: the function, the types of its arguments, and that of its result.
+_PYTHON_FUNCTIONS: dict[str, tuple[Callable[..., pa.Array], Sequence[str], str]] = {
+    DuckDB.PYTHON_MATCH: (_python_match, ["VARCHAR", "VARCHAR"], "BOOLEAN"),
+    DuckDB.PYTHON_SHAPE: (_python_shape, ["VARCHAR"], "VARCHAR"),
+}
+
+
 def _blame_none() -> None:
     pass
 
@@ -51,7 +64,8 @@ class Connection:
         """Past its share of the memory limit, which `sharing` connections have together, DuckDB spills to disk."""
         self.folder = Scratch()
         self.blame_sources: Callable[[], None] = _blame_none  # if a statement fails, it may raise a reader's own error
-        self._has_python_match = self._has_failed = False
+        self._registered: set[str] = set()
+        self._has_failed = False
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -82,7 +96,7 @@ class Connection:
 
     def start_afresh(self) -> bool:
         """Drop all views and tables. False if more than those could be left of the work so far."""
-        if self._has_failed or self._has_python_match or any(Path(self.folder.name).iterdir()):
+        if self._has_failed or self._registered or any(Path(self.folder.name).iterdir()):
             return False
         self.duckdb.close()
         self.duckdb, self.blame_sources = self._database.cursor(), _blame_none
@@ -109,10 +123,11 @@ class Connection:
     @contextmanager
     def running(self, statement: str) -> Iterator[None]:
         """Makes the block interruptible, and turns DuckDB's errors into ours."""
-        if DuckDB.PYTHON_MATCH.upper() in statement and not self._has_python_match:  # registering imports numpy
-            text, boolean = duckdb.sqltype("VARCHAR"), duckdb.sqltype("BOOLEAN")
-            self.duckdb.create_function(DuckDB.PYTHON_MATCH, _python_match, [text, text], boolean, type="arrow")  # type: ignore[call-overload]
-            self._has_python_match = True
+        for name, (function, takes, gives) in _PYTHON_FUNCTIONS.items():
+            if name.upper() in statement and name not in self._registered:  # registering imports numpy
+                arguments = list(map(duckdb.sqltype, takes))
+                self.duckdb.create_function(name, function, arguments, duckdb.sqltype(gives), type="arrow")  # type: ignore[call-overload]
+                self._registered.add(name)
         try:
             with stopping.cancelled_by(self.duckdb.interrupt):
                 yield

@@ -21,7 +21,7 @@ class DuckDB(Dialect):
     HAS_EXACT_MOMENTS = True
     CAN_SET_ASIDE = True
     MOST_NODES = 6000  # each has a vector in each thread, and planning takes more than linear time
-    PYTHON_MATCH = "dq_python_match"
+    PYTHON_MATCH, PYTHON_SHAPE = "dq_python_match", "dq_python_shape"
 
     def matches(self, text: Expr, pattern: str, *, whole: bool = True) -> Expr:
         translation = translate(pattern, "whole" if whole else "find")
@@ -40,6 +40,9 @@ class DuckDB(Dialect):
                 f"extracting with $, \\b or a look-around is not supported on this engine; {USE_SPARK}"
             )
         return re2
+
+    def shape(self, text: Expr) -> Expr:
+        return sql(f"{self.PYTHON_SHAPE}(:text)", text=text)
 
     def percentile(self, number: Expr, share: Expr) -> Expr:
         return sql("QUANTILE_CONT(:number, :share)", self.name, number=number, share=share)

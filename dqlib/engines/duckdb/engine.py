@@ -48,6 +48,7 @@ class DuckDBEngine(Engine):
         *,
         keeps_order: bool = False,
         spares: Spares | None = None,
+        threads: int | None = None,
     ) -> None:
         self._files = set(files)
         self._opened: dict[str, Stream] = {}  # what DuckDB reads by itself, by view
@@ -59,7 +60,7 @@ class DuckDBEngine(Engine):
         self._kept: dict[str, str] = {}
         self._spares, self._settings = spares, (memory_limit, sharing, frozenset(files), keeps_order)
         spare = spares.take(self._settings) if spares else None
-        self._connection = spare or Connection(memory_limit, sharing, files, keeps_order=keeps_order)
+        self._connection = spare or Connection(memory_limit, sharing, files, keeps_order=keeps_order, threads=threads)
         self._connection.blame_sources = self._blame_sources
 
     def close(self) -> None:
