@@ -29,13 +29,13 @@ def _by_column(choices: Mapping[int, Expr]) -> Expr:
     return exp.Case(this=sql("c"), ifs=[exp.If(this=exp.convert(n), true=value) for n, value in choices.items()])
 
 
-def double(value: float) -> Expr:
-    return sql("CAST(:text AS DOUBLE)", text=repr(value))
-
-
 def finite(number: Expr) -> Expr:
     """NULL for a number whose square would overflow."""
-    return only_if(sql("ABS(:x) < :most", x=number, most=double(1e140)), number)
+    return only_if(sql("ABS(:x) < CAST('1e+140' AS DOUBLE)", x=number), number)
+
+
+def as_double(values: Values, column: Column) -> Expr:
+    return sql("CAST(:x AS DOUBLE)", x=values.number(column)[0])
 
 
 def spelling_of(column: Column) -> Spelling:
@@ -95,7 +95,7 @@ def _stacked(values: Values, table: Table, texts: Mapping[int, Expr]) -> exp.Sel
 
 
 def _counted_apart(table: Table, texts: Mapping[int, Expr], columns: Mapping[int, Column]) -> exp.Query:
-    """A pass for each column. Numbers and times are grouped as they are, and only the distinct ones become text."""
+    """A pass for each column, which is faster on DuckDB. Of numbers and times, only the distinct ones become text."""
 
     def counted(number: int) -> exp.Select:
         column = columns.get(number)

@@ -1,6 +1,7 @@
 """From a query of cells to the profiles of their columns."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -13,6 +14,7 @@ from dqlib.profiling.spread import spreads
 from dqlib.sql.schema import Column, Family
 
 _ORDERED = ("integer", "number", "date", "timestamp")
+_EPOCH = date(1970, 1, 1).toordinal()
 
 
 class Described(NamedTuple):
@@ -43,6 +45,10 @@ def described(engine: Engine, query: exp.Select, columns: Mapping[int, Column], 
     if shapes and texts:
         for number, shape, count in _in_order(engine.rows(counts.shapes(texts, engine.dialect))):
             found[number].shapes[shape] = int(count)
+    times = [n for n, c in found.items() if c.spread and c.type in ("date", "timestamp")]
+    if shapes and times:
+        for number, day in engine.rows(counts.latest_days(times)):
+            found[number].latest_days.add(date.fromordinal(min(_EPOCH + int(day), date.max.toordinal())))
     return Described(found, counted)
 
 

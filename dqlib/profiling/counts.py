@@ -13,6 +13,7 @@ from dqlib.sql.measures import grouped
 from dqlib.sql.schema import Column, Family
 
 MOST_VALUES = 60  # fetched for each column: enough for a list of states
+RECENT_DAYS = 30
 KNOWN_SHAPES = {
     "uuid": "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
     "email": "[^@ ]+@[^@ ]+[.][^@ ]+",
@@ -133,3 +134,10 @@ def shapes(numbers: Iterable[int], dialect: Dialect) -> exp.Select:
     counted = grouped(select([sql("c"), sql("v"), sql("SUM(n) AS n")], shaped), 2)
     # A plain test for NULL would be moved before the grouping, and each shape be worked out twice.
     return _commonest(counted.having(sql("COUNT(v) > 0"), copy=False))
+
+
+def latest_days(numbers: Iterable[int]) -> exp.Select:
+    """Rows of c and a day since 1970."""
+    days = grouped(select([sql("c"), sql("FLOOR(t / 86400) AS d")], VIEW, all_of([among(numbers), sql("t >= 0")])), 2)
+    ranked = select([*map(sql, "cd"), sql("ROW_NUMBER() OVER (PARTITION BY c ORDER BY d DESC) AS place")], days)
+    return select(map(sql, "cd"), ranked, sql("place <= :most", most=RECENT_DAYS))

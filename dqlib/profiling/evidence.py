@@ -68,8 +68,9 @@ class Evidence:
             return self
         days = [Day(*counts) for counts in profiler.filled_by(day_columns)] if day_columns else [_day_of(profile)]
         clock = self.clock
-        if clock and any(column.name == clock.column and freshness.newest_of(column) for column in profile.columns):
-            clock = replace(clock, days=clock.days.union(profiler.latest_days(clock.column, freshness.RECENT_DAYS)))
+        if clock:
+            more = (column.latest_days for column in profile.columns if column.name == clock.column)
+            clock = replace(clock, days=clock.days.union(*more))
         key = self.key and keys.confirmed(self.key, profiler, profile, day_columns)
         return replace(self, profiles=[*self.profiles, profile], days=[*self.days, *days], key=key, clock=clock)
 
@@ -91,7 +92,7 @@ def gather(profiler: Profiler, as_of: datetime) -> Evidence:
         except (RuleError, ValueError) as error:
             unusable[column.name] = str(error)
     columns = [column for column in profile.columns if column.name not in unusable]
-    clock = freshness.find_clock(profiler, columns, as_of)
+    clock = freshness.find_clock(columns, as_of)
     return Evidence(
         [profile], [_day_of(profile)], as_of, keys.find_key(profiler, columns), clock, unusable, profiler.shown
     )

@@ -9,13 +9,11 @@ from itertools import pairwise
 from dqlib.dqdl.drafting import Line, quoted
 from dqlib.profiling import categories
 from dqlib.profiling.model import ColumnProfile
-from dqlib.profiling.profiler import Profiler
 from dqlib.results import privacy
 from dqlib.system.display import some
 from dqlib.system.times import with_zone
 
 _DAY = timedelta(days=1)
-RECENT_DAYS = 30
 _LONG_WEEKEND = 3  # days for which even a daily table may have no new row
 _OF_ARRIVAL = re.compile(r"load|ingest|insert|updat|modif|creat|receiv|etl|sync|event|record")
 _OF_OTHER_THINGS = re.compile(r"birth|\bdob\b|born|death|expir|\bdue\b|until|valid|deadline|\bnext\b|delet|cancel")
@@ -59,7 +57,7 @@ def is_of_one_day(column: ColumnProfile) -> bool:
     return last - first <= 2 * _DAY
 
 
-def find_clock(profiler: Profiler, columns: Sequence[ColumnProfile], as_of: datetime) -> Clock | None:
+def find_clock(columns: Sequence[ColumnProfile], as_of: datetime) -> Clock | None:
     """Of the times that nearly every row has and that are not plans: the newest, and then the best named."""
     candidates = [
         (newest, column)
@@ -75,8 +73,7 @@ def find_clock(profiler: Profiler, columns: Sequence[ColumnProfile], as_of: date
         (candidate for candidate in candidates if latest - candidate[0] <= 2 * _DAY),
         key=lambda pair: (bool(_OF_ARRIVAL.search(pair[1].name.lower())), pair[1].type == "timestamp"),
     )
-    days = profiler.latest_days(column.name, RECENT_DAYS)
-    return Clock(column.name, newest, frozenset(days), column.type == "timestamp")
+    return Clock(column.name, newest, frozenset(column.latest_days), column.type == "timestamp")
 
 
 def rule(clock: Clock, as_of: datetime, *, is_daily: bool, warning: str) -> Line:

@@ -61,6 +61,7 @@ class ColumnProfile(Record):
     spread: Spread | None = None
     most_frequent: list[Frequent] = []
     shapes: dict[str, int] = Field(default={}, exclude=True, repr=False)  # for suggestions only
+    latest_days: set[date] = Field(default=set(), exclude=True, repr=False)  # likewise
 
     def cells(self) -> list[str]:
         """A cell for each name in HEAD."""

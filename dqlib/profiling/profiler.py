@@ -5,13 +5,13 @@ from collections import ChainMap
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import combinations
 
 from sqlglot import exp
 
-from dqlib.engines.base import Engine, Row
+from dqlib.engines.base import Engine
 from dqlib.errors import DqlibError, NoStates, RuleError, UsageError
 from dqlib.evaluation.passes import pack
 from dqlib.profiling import categories, cells
@@ -67,7 +67,10 @@ class Profiler:
         return profile
 
     def measure(self, *, shapes: bool = False, keep: bool = True) -> Profile:
-        """The profile with every frequent value, and without correlations. `keep` the table for further queries."""
+        """The profile with every frequent value, and without correlations. `keep` the table for further queries.
+
+        With `shapes`, the columns also get their shapes and latest days, which suggestions need.
+        """
         try:
             profile = until_confirmed([self.source], lambda: self._measure(shapes, keep))
         except RuleError as error:
@@ -84,16 +87,9 @@ class Profiler:
         labels = named("g", (self.values.label(self.table.column(name)) for name in names))
         values = named("m", (exp.Count(this=self.values.of(column)) for column in self.table.columns))
         query = grouped(select([*labels, sql("COUNT(*) AS n"), *values], self.table.view), len(names))
-        counted = (list(map(int, row[len(names) :])) for row in self._ask(query))
+        self._load_for([query])
+        counted = (list(map(int, row[len(names) :])) for row in self.engine.rows(query))
         return [(rows, {c.name: n for c, n in zip(self.table.columns, own, strict=True)}) for rows, *own in counted]
-
-    def latest_days(self, name: str, most: int) -> list[date]:
-        """After `measure`: the latest days on which a column of times has a value."""
-        moment = self.values.time(self.table.column(name))
-        day = sql("FLOOR(CAST(:seconds AS DOUBLE) / 86400) AS d", seconds=exp.TimeToUnix(this=moment))
-        days = select([sql("d")], select([day], self.table.view), sql("d >= 0")).distinct()
-        latest = select([sql("d")], days).order_by(exp.Ordered(this=sql("d"), desc=True)).limit(most)
-        return [date(1970, 1, 1) + timedelta(days=int(number)) for (number,) in self._ask(latest)]
 
     def _table(self) -> Table:
         columns = [column.as_read() for column in self.source.columns]
@@ -108,10 +104,6 @@ class Profiler:
             used = {column.name for tree in trees for column in tree.find_all(exp.Column)}
             self.engine.attach(self.table, self.source, [name for name in self.table.places if name in used])
 
-    def _ask(self, query: exp.Select) -> Sequence[Row]:
-        self._load_for([query])
-        return self.engine.rows(query)
-
     def _repeats(self, key: Sequence[Expr]) -> int:
         self._load_for(key)
         frequencies = Frequencies(self.table, tuple(key))
@@ -120,7 +112,9 @@ class Profiler:
 
     def _measure(self, shapes: bool, keep: bool) -> Profile:
         table = self.table = self._table()  # an earlier try may have found another column
-        found = self._on_executors(shapes) or self._in_engine(shapes, keep)
+        found = self._on_executors(shapes)
+        self._is_loaded = not found
+        found = found or self._in_engine(shapes, keep)
         profiles = ChainMap(*(some.profiles for some in found))
         counted = ChainMap(*(some.counts for some in found))
         rows = counted.get(0, Counts()).rows
@@ -148,7 +142,7 @@ class Profiler:
         if source.has_parts and (engine.prefers_parts or (engine.name == "deequ" and not source.native)):
             from dqlib.profiling.shares import described_in_shares
 
-            with suppress(NoStates):
+            with suppress(NoStates, RuleError):
                 return described_in_shares(engine.executors(), self.table, source, shapes=shapes)
         return None
 
@@ -163,7 +157,6 @@ class Profiler:
         # The queries ask for the columns' spellings first, so that the reading can confirm them on its way.
         queries = [cells.cells(self.values, table, own, extras if 0 in own else {}, apart=apart) for own in passes]
         self.engine.load(table, source, ids, keep=keep)
-        self._is_loaded = True
         return [described(self.engine, query, own, shapes=shapes) for query, own in zip(queries, passes, strict=True)]
 
     def _correlate(self, profile: Profile) -> None:
@@ -177,24 +170,32 @@ class Profiler:
         columns = varying[:_MOST_CORRELATED]
         if len(columns) < 2:
             return
-        numbers = Table.of("numbers", 1, [Column(column.name, "double") for column in columns])
-        read = named("x", (sql("CAST(:x AS DOUBLE)", x=self.values.number(column)[0]) for column in columns))
-        finite = [exp.alias_(cells.finite(sql(f"x{n}")), name) for n, name in enumerate(numbers.ids)]
-        pairs = {
-            (first.name, second.name): Aggregate(numbers, "corr", (sql(first.id), sql(second.id)))
-            for first, second in combinations(numbers.columns, 2)
-        }
         try:
-            self._load_for(read)
-            self.engine.keep(numbers.view, select(finite, select(read, self.table.view)))
-            measured = self._take(numbers, pairs.values())
+            found = self._pearsons(columns)
         except RuleError as error:
             profile.notes.append(f"There are no correlations: {error}.")
             return
-        for (first, second), pair in pairs.items():
-            if measured[pair] is not None and math.isfinite(measured[pair]):
-                profile.correlations.append(Correlation(first=first, second=second, pearson=round(measured[pair], 6)))
+        for (first, second), pearson in zip(combinations(columns, 2), found, strict=True):
+            if pearson is not None and math.isfinite(pearson):
+                pair = Correlation(first=first.name, second=second.name, pearson=round(pearson, 6))
+                profile.correlations.append(pair)
         profile.correlations.sort(key=lambda pair: -abs(pair.pearson))
+
+    def _pearsons(self, columns: Sequence[Column]) -> list[float | None]:
+        """For each pair of the columns."""
+        if not self._is_loaded:
+            from dqlib.profiling.shares import pearsons_by_parts
+
+            with suppress(NoStates):
+                return pearsons_by_parts(self.engine.executors(), self.table, self.source, columns)
+        numbers = Table.of("numbers", 1, [Column(column.name, "double") for column in columns])
+        read = named("x", (cells.as_double(self.values, column) for column in columns))
+        finite = [exp.alias_(cells.finite(sql(f"x{n}")), name) for n, name in enumerate(numbers.ids)]
+        pairs = [Aggregate(numbers, "corr", pair) for pair in combinations(map(sql, numbers.ids), 2)]
+        self._load_for(read)
+        self.engine.keep(numbers.view, select(finite, select(read, self.table.view)))
+        measured = self._take(numbers, pairs)
+        return [measured[pair] for pair in pairs]
 
 
 def _held_bytes(source: Source, is_kept: bool) -> int:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -14,7 +15,9 @@ from sqlglot import exp
 
 from dqlib.engines.base import wanted_of
 from dqlib.engines.duckdb.engine import DuckDBEngine
+from dqlib.engines.states.table import TableStates
 from dqlib.errors import NoStates
+from dqlib.evaluation.passes import pack
 from dqlib.profiling import cells
 from dqlib.profiling.columns import Described, described
 from dqlib.sources.base import Executors, Part, Source
@@ -22,11 +25,13 @@ from dqlib.sources.native import ArrowTable
 from dqlib.sources.spelling.census import Ledger
 from dqlib.sources.tasks import Selection, packed, task_bytes
 from dqlib.sql.build import select
+from dqlib.sql.measures import Aggregate
 from dqlib.sql.schema import Column, Table
 from dqlib.sql.values import Values
 
 _USUAL_BYTES, _MOST_BYTES = 1 << 26, 1 << 28  # of one share, which an executor holds in memory
 _MEMORY_LIMIT, _THREADS = "1GB", 2  # of each DuckDB; shares are uneven, and a second thread helps the slowest
+_VALUES = Values(DuckDBEngine.dialect)
 
 _Message = pa.RecordBatch | Ledger
 
@@ -52,9 +57,8 @@ def described_in_shares(executors: Executors, table: Table, source: Source, *, s
     if not count or size > count * _MOST_BYTES:
         raise NoStates("a column is too long for one task")
     owns = [dict(numbered[place::count]) for place in range(count)]
-    values = Values(DuckDBEngine.dialect)
-    extras = cells.of_rows(values, table, with_hashes=True)
-    queries = [cells.cells(values, table, own, extras if own is owns[-1] else {}, apart=True) for own in owns]
+    extras = cells.of_rows(_VALUES, table, with_hashes=True)
+    queries = [cells.cells(_VALUES, table, own, extras if own is owns[-1] else {}, apart=True) for own in owns]
 
     ids, watch = [*table.ids, *table.nanos_ids], source.watch()  # of the spellings that the queries have asked for
     most, tasks = task_bytes(source.size or 0, executors.cores), []
@@ -68,6 +72,17 @@ def described_in_shares(executors: Executors, table: Table, source: Source, *, s
     if watch:
         watch.ledger.add(answers[0][1])
     return [found for found, _ in answers]
+
+
+def pearsons_by_parts(
+    executors: Executors, table: Table, source: Source, columns: Sequence[Column]
+) -> list[float | None]:
+    """For each pair of the columns, from the same states as the rule's."""
+    numbers = [cells.finite(cells.as_double(_VALUES, column)) for column in columns]
+    pairs = [Aggregate(table, "corr", pair) for pair in combinations(numbers, 2)]
+    plan = pack(pairs, {table: False}, _VALUES.dialect, takes_shortcuts=False)
+    measured = TableStates(table, plan, (), {table: source}, None).measured(executors)
+    return [measured[pair].get(()) for pair in pairs]
 
 
 def _share(query: exp.Select, columns: Mapping[int, Column], schema: pa.Schema) -> _Share:

@@ -119,7 +119,9 @@ class _Figures:
             estimated=max(-self.low, self.high) >= 2**53,
         )
         if self.type in ("integer", "number"):
-            spread.sum, spread.standard_deviation = _plain(self.total, 12), _plain(self.deviation, 10)
+            # A huge double is always whole, but its last digits depend on the order of the rows all the same.
+            deviation = significant(self.deviation, 10) if spread.estimated else self.deviation
+            spread.sum, spread.standard_deviation = _plain(self.total, 12), _plain(deviation, 10)
             spread.outliers = self.outliers
         return spread
 

@@ -31,8 +31,8 @@ def _rows(file: Path, chosen: Sequence[str]) -> Iterator[markdown.Row]:
     ours = [*timing.DQLIB, "profile", str(file), "--format", "json"]
     deequ = [*timing.module("profile"), str(file), "--jar", str(tools.deequ_jar()), "--inside"]
     commands = {
-        "dqlib": [*ours, "--no-correlations"],
-        "dqlib-correlations": ours,
+        "dqlib": [*ours, "--engine", "spark", "--no-correlations"],
+        "dqlib-correlations": [*ours, "--engine", "spark"],
         "dqlib-duckdb": [*ours, "--engine", "duckdb"],
     }
     for tool in chosen:
