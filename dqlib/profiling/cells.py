@@ -11,7 +11,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from dqlib.sql.build import Expr, one_of, only_if, select, sql, try_cast
+from dqlib.sql.build import Expr, all_of, one_of, only_if, select, sql, try_cast
 from dqlib.sql.measures import grouped
 from dqlib.sql.schema import NUMERIC, Column, Family, Spelling, Table
 from dqlib.sql.values import Values, is_finer_than_sql
@@ -60,16 +60,20 @@ def _as_text(values: Values, column: Column) -> Expr:
     return only_if(sql(":value IS NOT NULL", value=values.of(column)), text)
 
 
+def _is_no_word(values: Values) -> Expr:
+    """A cheap test that spares most text the patterns. Digits, signs and the space sort before the colon."""
+    return sql(":text < ':'", text=values.dialect.bytewise(sql("v")))
+
+
 def _as_number(values: Values, spelling: Spelling | None) -> Expr:
     """Without a spelling, the text is the engine's own for a number."""
-    may_be = sql("v < ':'")  # digits, signs and the space sort before it, so most words are spared the patterns
-    return only_if(may_be, try_cast(values.digits(sql("v"), spelling) if spelling else sql("v"), "double"))
+    return only_if(_is_no_word(values), try_cast(values.digits(sql("v"), spelling) if spelling else sql("v"), "double"))
 
 
 def _as_seconds(values: Values, spelling: Spelling) -> Expr:
     moment = values.convert(sql("v"), "timestamp", spelling)
     if not spelling.date_format:
-        moment = only_if(sql("v < ':' AND v LIKE '____-%'"), moment)
+        moment = only_if(all_of([_is_no_word(values), sql("v LIKE '____-%'")]), moment)
     whole = sql("DATE_TRUNC('SECOND', :moment)", moment=moment)
     return sql("CAST(:seconds AS DOUBLE)", seconds=exp.TimeToUnix(this=whole))
 
@@ -97,7 +101,7 @@ def _stacked(values: Values, table: Table, texts: Mapping[int, Expr]) -> exp.Sel
 def _counted_apart(table: Table, texts: Mapping[int, Expr], columns: Mapping[int, Column]) -> exp.Query:
     """A pass for each column, which is faster on DuckDB. Of numbers and times, only the distinct ones become text."""
 
-    def counted(number: int) -> exp.Select:
+    def counted(number: int) -> exp.Query:
         column = columns.get(number)
         is_plain = column and column.family is not Family.OTHER and not (column.stored_as_text or column.has_nanos)
         figures = [

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+import duckdb
 import pyarrow as pa
 from sqlglot import exp
 
@@ -33,7 +34,7 @@ _USUAL_BYTES, _MOST_BYTES = 1 << 26, 1 << 28  # of one share, which an executor 
 _MEMORY_LIMIT, _THREADS = "1GB", 2  # of each DuckDB; shares are uneven, and a second thread helps the slowest
 _VALUES = Values(DuckDBEngine.dialect)
 
-_Message = pa.RecordBatch | Ledger
+_Message: TypeAlias = pa.RecordBatch | Ledger
 
 
 class _Task(NamedTuple):
@@ -47,6 +48,7 @@ class _Share:
     schema: pa.Schema
     cells: exp.Select
     columns: Mapping[int, Column]
+    duckdb_version: str = duckdb.__version__
 
 
 def described_in_shares(executors: Executors, table: Table, source: Source, *, shapes: bool) -> list[Described]:
@@ -100,7 +102,9 @@ def _send(ids_by_share: Sequence[Sequence[str]], task: _Task) -> Iterator[tuple[
 def _describe(
     shares: Sequence[_Share], view: str, shapes: bool, place: int, messages: Iterable[_Message]
 ) -> tuple[Described, Ledger]:
-    share, ledger, batches, size = shares[place], Ledger(), [], 0
+    share, ledger, batches, size = shares[place], Ledger(), list[pa.RecordBatch](), 0
+    if duckdb.__version__ != share.duckdb_version:
+        raise NoStates("the executors have another DuckDB than the driver")
     for message in messages:
         if isinstance(message, Ledger):
             ledger.add(message)

@@ -54,7 +54,7 @@ class _Figures:
         return cls(kind, counts.numbers, counts.least, counts.greatest, counts.rough_sum / counts.numbers, cuts)
 
     def add_slices(self, rows: Sequence[Row]) -> None:
-        places, counts, upper, lower, distances, squares = zip(*sorted(rows), strict=True)
+        places, counts, upper, lower, distances, squares = zip(*sorted(map(tuple, rows)), strict=True)
         self.slices = dict(zip(map(int, places), map(int, counts), strict=True))
         self.total = math.fsum([*upper, *lower])
         distance = math.fsum(distances)  # of the centre from the mean, times the count
