@@ -18,6 +18,7 @@ from dqlib.results.history import GivenHistory, History
 from dqlib.rules.bound import BoundRuleset
 from dqlib.sources.base import Source
 from dqlib.sources.native import CallersFrame, JdbcTable
+from dqlib.sql.measures import MeasuredValues
 
 if TYPE_CHECKING:
     from dqlib.engines.states.cache import StateCache
@@ -30,6 +31,7 @@ class Evaluated:
     findings: Findings
     bound: BoundRuleset  # for the verdicts of rows; each rule that could not be measured is an ERROR in it
     kept_ids: Sequence[str]  # the columns that are still in the engine
+    measured: MeasuredValues
     for_engine: Callable[[], BoundRuleset]  # `bound` in the engine's own SQL, even if DuckDB measured the parts
 
 
@@ -86,7 +88,7 @@ def evaluate_ruleset(
         checks = {id(new): old.check for new, old in zip(again.leaves, bound.leaves, strict=True)}
         return again.with_errors(lambda leaf: check if isinstance(check := checks[id(leaf)], RuleError) else None)
 
-    return Evaluated(judge(bound, measurements, past), bound, kept_ids, for_engine)
+    return Evaluated(judge(bound, measurements, past), bound, kept_ids, measurements.values, for_engine)
 
 
 def can_go_by_parts(sources: Collection[Source]) -> bool:

@@ -203,6 +203,7 @@ class DatasetRun:
             shown = examples(engine, flags, self.options.examples, self.result.rule_results)
             self.result = self.result.amended(examples=shown)
         if self.outputs and not self.result.errors:  # without a reference, no row can be said to pass
+            flags.drop_settled_tests(evaluated.measured)
             if self.dataset.dedupe is not None:
                 removals = dedupe(engine, flags, evaluated.kept_ids, self._dedupe_keys(flags.table))
                 self.result = self.result.amended(dedupe=removals)

@@ -1,12 +1,12 @@
 """Removes duplicates from the table in the engine: whole rows first, then each key in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from dqlib.engines.base import Engine
-from dqlib.outputs.flags import Flags
+from dqlib.outputs.flags import Flags, with_partners
 from dqlib.results import Removal
 from dqlib.sql.build import Expr, all_of, any_of, is_null, is_present, named, only_if, select, sql
 from dqlib.sql.measures import Lookup, grouped, joined
@@ -45,21 +45,14 @@ def _best_first(flags: Flags) -> list[Expr]:
     """Tests that the row to keep should not meet, the gravest first."""
     fails = flags.fails(broken=False)
     # Another row's key may go with a later step. A row may have a partner only in a duplicate, which will go.
-    surely = _with_partners(fails, flags.lookups, lambda lookup: exp.null() if lookup.finds_repeats else None)
-    probably, warns = (_with_partners(test, flags.lookups, _own_partner) for test in (fails, flags.warns()))
+    surely = with_partners(fails, {lookup.name: exp.null() for lookup in flags.lookups if lookup.finds_repeats})
+    own_partners = {lookup.name: _own_partner(lookup) for lookup in flags.lookups}
+    probably, warns = (with_partners(test, own_partners) for test in (fails, flags.warns()))
     return [surely, probably, warns]
 
 
 def _own_partner(lookup: Lookup) -> Expr | None:
     return lookup.own_test and only_if(lookup.own_test, exp.convert(1))
-
-
-def _with_partners(test: Expr, lookups: Sequence[Lookup], partner: Callable[[Lookup], Expr | None]) -> Expr:
-    """The test with other values for what some joins find. NULL stands for no partner."""
-    found = {lookup.name: partner(lookup) for lookup in lookups}
-    return test.transform(
-        lambda node: other.copy() if isinstance(node, exp.Column) and (other := found.get(node.table)) else node
-    )
 
 
 def _across(key: Sequence[Expr], lookup: Lookup) -> Lookup:

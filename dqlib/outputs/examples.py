@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from dqlib.engines.base import Engine
-from dqlib.outputs.flags import FAILED, Flags
+from dqlib.outputs.flags import FAILED, Flags, marked_values
 from dqlib.results import Outcome, RuleResult
-from dqlib.sql.build import Expr, any_of, named
+from dqlib.sql.build import Expr, any_of, select
 from dqlib.sql.schema import Column, Family
 from dqlib.sql.values import Values
 
@@ -50,10 +50,10 @@ def _in_turns(rows_by_rule: dict[str, Iterator[_Example]], count: int) -> dict[_
 
 def _rows(engine: Engine, flags: Flags, where: Expr, count: int) -> Iterator[_Example]:
     """The query runs when the first is asked for."""
-    texts = (_text(flags.values, column) for column in flags.data_columns())
-    failed_rules = next(column for column in flags.columns() if column.alias == FAILED)
+    texts = [_text(flags.values, column) for column in flags.data_columns()]
+    query = select([*marked_values(len(texts)), flags.columns()[FAILED]], flags.marked(texts, where).limit(count))
     copies = Counter[object]()
-    for *values, rules in engine.rows(flags.query([*named("v", texts), failed_rules], where).limit(count)):
+    for *values, rules in engine.rows(query):
         row = tuple(values), tuple(rules)
         copies[row] += 1
         yield _Example(*row, copies[row])

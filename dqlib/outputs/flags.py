@@ -1,7 +1,8 @@
 """Glue's four row-level columns."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -9,10 +10,11 @@ from sqlglot import exp
 from dqlib.dqdl.model import is_warning, skips_rows
 from dqlib.engines.base import Engine
 from dqlib.errors import RuleError
+from dqlib.outputs.settled import Settled
 from dqlib.rules.bound import BoundRuleset
 from dqlib.rules.check import RowTest
-from dqlib.sql.build import Expr, all_of, any_of, negated, select, sql
-from dqlib.sql.measures import column_ids, joined
+from dqlib.sql.build import Expr, any_of, named, negated, select, sql
+from dqlib.sql.measures import MeasuredValues, column_ids, joined
 from dqlib.sql.schema import Column, folded
 
 PASSED, FAILED, SKIPPED = "DataQualityRulesPass", "DataQualityRulesFail", "DataQualityRulesSkip"
@@ -20,6 +22,17 @@ RESULT = "DataQualityEvaluationResult"
 MALFORMED = "DataQualityMalformedRow"
 _MALFORMED_TYPE = "MalformedRowCount"
 _MALFORMED_RULE = f"{_MALFORMED_TYPE} = 0"  # which a text file has unless its ruleset says otherwise
+_MARKS = "dq_marks"
+
+
+class _Mark(IntEnum):
+    """What became of one rule in one row."""
+
+    UNLISTED = 0
+    PASSED = 1
+    SKIPPED = 2
+    WARNED = 3
+    FAILED = 4
 
 
 class RowRule(NamedTuple):
@@ -56,26 +69,55 @@ class Flags:
             self.is_malformed = exp.false()
         self.lookups = tuple(dict.fromkeys(lookup for rule in self.rules if rule.test for lookup in rule.test.lookups))
 
+    def drop_settled_tests(self, measured: MeasuredValues) -> None:
+        """Rows need not be tested again for what none of them was found to have. They must be the measured rows."""
+        settled = Settled(self.table, measured)
+        self.is_malformed = settled.simplified(self.is_malformed)
+        self._change_tests(settled.simplified)
+
+    def _change_tests(self, changed: Callable[[Expr], Expr]) -> None:
+        self.rules = [
+            rule._replace(test=replace(rule.test, fails=changed(rule.test.fails))) if rule.test else rule
+            for rule in self.rules
+        ]
+
     def fails(self, *, broken: bool = True) -> Expr:
         """Whether a row fails. `broken` tells whether the rules that are an ERROR count."""
         rules = (rule for rule in self.rules if not rule.is_warning and (broken or not rule.is_broken))
-        return any_of([self.is_malformed, *(rule.test.fails for rule in rules if rule.test)])
+        tests = [self.is_malformed, *(rule.test.fails for rule in rules if rule.test)]
+        return any_of(test for test in tests if test != exp.false())
 
     def warns(self) -> Expr:
         return any_of(rule.test.fails for rule in self.rules if rule.test and rule.is_warning and not rule.is_broken)
 
-    def columns(self) -> list[Expr]:
-        passed, failed, skipped = [], [(_MALFORMED_RULE, self.is_malformed)], []
-        for text, test, *_ in self.rules:
-            scope = test.scope if test and self._skips_filtered else None
-            if test:
-                passed.append((text, all_of([scope, negated(test.fails)])))
-                failed.append((text, test.fails))
-            if not test or scope is not None:
-                skipped.append((text, exp.true() if scope is None else negated(scope)))
-        columns = {PASSED: _texts(passed), FAILED: _texts(failed), SKIPPED: _texts(skipped)}
-        columns[RESULT] = sql("CASE WHEN :fails THEN 'Failed' ELSE 'Passed' END", fails=self.fails())
-        return [exp.alias_(value, name, quoted=True) for name, value in columns.items()]
+    def marked(self, values: Iterable[Expr], where: Expr | None = None) -> exp.Select:
+        """The values as v0, v1 and so on, and an array from which `columns` follow. So each rule is tested once."""
+        marks = [_mark([(self.is_malformed, _Mark.FAILED)], _Mark.UNLISTED), *map(self._mark_of, self.rules)]
+        return self.query([*named("v", values), exp.alias_(exp.Array(expressions=marks), _MARKS, copy=False)], where)
+
+    def _mark_of(self, rule: RowRule) -> Expr:
+        if not rule.test:
+            return _mark([], _Mark.SKIPPED)
+        cases = [(rule.test.fails, _Mark.WARNED if rule.is_warning else _Mark.FAILED)]
+        if self._skips_filtered and rule.test.scope is not None:
+            cases.append((negated(rule.test.scope), _Mark.SKIPPED))
+        return _mark(cases, _Mark.PASSED)
+
+    def columns(self) -> dict[str, Expr]:
+        """By name, as expressions over the rows of `marked`."""
+        marks, texts = exp.column(_MARKS), [_MALFORMED_RULE, *(rule.text for rule in self.rules)]
+
+        def listed(least: _Mark, most: _Mark) -> Expr:
+            array = exp.Array(expressions=list(map(exp.Literal.string, texts)))
+            return self.values.dialect.function("dq_marked_texts", array, marks, least.value, most.value)
+
+        result = "CASE WHEN ARRAY_CONTAINS(:marks, :failed) THEN 'Failed' ELSE 'Passed' END"
+        return {
+            PASSED: listed(_Mark.PASSED, _Mark.PASSED),
+            FAILED: listed(_Mark.WARNED, _Mark.FAILED),
+            SKIPPED: listed(_Mark.SKIPPED, _Mark.SKIPPED),
+            RESULT: sql(result, marks=marks, failed=_Mark.FAILED.value),
+        }
 
     def data_columns(self) -> list[Column]:
         """Without the flags of an earlier run, as in a quarantine that is checked again."""
@@ -91,12 +133,16 @@ class Flags:
 
     def keep_partners(self, engine: Engine) -> None:
         """Find each join's partners once. Counted, they are known to be few, and the wide rows need no shuffle."""
+        kept = []
         for lookup in self.lookups:
-            engine.keep(f"{lookup.name}_partners", lookup.partners)
-            engine.rows(select([sql("COUNT(*)")], f"{lookup.name}_partners"))
-        self.lookups = tuple(
-            replace(lookup, partners=select([exp.Star()], f"{lookup.name}_partners")) for lookup in self.lookups
-        )
+            partners = f"{lookup.name}_partners"
+            engine.keep(partners, lookup.partners)
+            if engine.rows(select([sql("COUNT(*)")], partners))[0][0]:
+                kept.append(replace(lookup, partners=select([exp.Star()], partners)))
+        needless = {lookup.name for lookup in self.lookups} - {lookup.name for lookup in kept}
+        self.lookups = tuple(kept)
+        if needless:
+            self._change_tests(lambda test: with_partners(test, dict.fromkeys(needless, exp.null())))
 
     def load_references(self, engine: Engine, *, keep: bool) -> None:
         """Also those of rules that are labelled to skip rows, which may have examples to show."""
@@ -108,7 +154,24 @@ class Flags:
                 engine.load(table, source, column_ids(table, partners), keep=keep and not source.is_cheap_to_reread)
 
 
-def _texts(entries: Sequence[tuple[str, Expr]]) -> Expr:
-    """The list of those texts whose condition is true."""
-    items = [sql("CASE WHEN :test THEN :text ELSE '' END", test=test, text=text) for text, test in entries]
-    return sql("ARRAY_REMOVE(:items, '')", items=exp.Array(expressions=items or [exp.convert("")]))
+def with_partners(test: Expr, found: Mapping[str, Expr | None]) -> Expr:
+    """The test with other values for what some joins find, by their names. NULL stands for no partner."""
+    return test.transform(
+        lambda node: other.copy() if isinstance(node, exp.Column) and (other := found.get(node.table)) else node
+    )
+
+
+def marked_values(count: int) -> list[Expr]:
+    """The columns in which `Flags.marked` gives its values."""
+    return [exp.column(f"v{number}") for number in range(count)]
+
+
+def aliased(values: Iterable[Expr], names: Iterable[str]) -> list[Expr]:
+    return [exp.alias_(value, name, quoted=True) for value, name in zip(values, names, strict=True)]
+
+
+def _mark(cases: Sequence[tuple[Expr, _Mark]], otherwise: _Mark) -> Expr:
+    """The mark of the first test that is true."""
+    ifs = [exp.If(this=test.copy(), true=exp.Literal.number(mark.value)) for test, mark in cases if test != exp.false()]
+    default = exp.Literal.number(otherwise.value)
+    return exp.Case(ifs=ifs, default=default) if ifs else default

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dqlib.outputs.flags import Flags
+from dqlib.outputs.flags import Flags, aliased, marked_values
 from dqlib.rules.bound import BoundRuleset
 from dqlib.sources.memory import ArrowSource, with_columns
 from dqlib.sql.build import select, sql
@@ -16,7 +16,9 @@ def spark_rows(bound: BoundRuleset, skips_filtered: bool, new_engine: Callable[[
     with new_engine() as engine:
         engine.attach(table, bound.source, table.ids)
         flags.load_references(engine, keep=False)
-        return engine.lasting_frame(flags.query([*flags.data(), *flags.columns()]))
+        data, added = flags.data(), flags.columns()
+        columns = aliased([*marked_values(len(data)), *added.values()], [*(value.alias for value in data), *added])
+        return engine.lasting_frame(select(columns, flags.marked(value.unalias() for value in data)))
 
 
 def arrow_rows(bound: BoundRuleset, skips_filtered: bool) -> Any:
@@ -28,8 +30,12 @@ def arrow_rows(bound: BoundRuleset, skips_filtered: bool) -> Any:
     with DuckDBEngine(keeps_order=True) as engine:
         engine.attach(table, source, [*table.ids, *table.nanos_ids])
         flags.load_references(engine, keep=True)
-        # Joins shuffle the rows, so they are numbered first.
-        numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
-        query = flags.query(flags.columns()).from_(numbered.subquery(table.view)).order_by("dq_position")
-        added = engine.arrow(query)
+        flags.keep_partners(engine)
+        marked = flags.marked([])
+        if flags.lookups:  # joins shuffle the rows, so they are numbered first
+            numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
+            engine.keep("dq_marked", marked.from_(numbered.subquery(table.view)).order_by("dq_position"))
+            marked = select([exp.Star()], "dq_marked")
+        columns = flags.columns()
+        added = engine.arrow(select(aliased(columns.values(), columns), marked))
     return with_columns(source.given, dict(zip(added.column_names, added.columns, strict=True)))

@@ -8,13 +8,13 @@ from sqlglot import exp
 from dqlib.engines.base import Engine
 from dqlib.errors import StorageError
 from dqlib.outputs.files import FileWriter, beyond_nanoseconds
-from dqlib.outputs.flags import MALFORMED, Flags
+from dqlib.outputs.flags import MALFORMED, Flags, aliased, marked_values
 from dqlib.outputs.folder import OutputFolder
 from dqlib.outputs.settings import OutputSettings
 from dqlib.results import Output, Result
 from dqlib.sources.base import require_unchanged
 from dqlib.sources.union import distinct
-from dqlib.sql.build import Expr, is_present, named, negated, select, sql
+from dqlib.sql.build import Expr, is_present, is_true, named, negated, select, sql
 from dqlib.sql.values import PLAIN_NUMBER, WRITTEN_NUMBER
 from dqlib.system import stopping
 
@@ -27,7 +27,8 @@ def write_outputs(engine: Engine, flags: Flags, settings: OutputSettings, result
     is_withheld = settings.withhold_passed and not result.passed
     contents = {
         "rows": (None, rows),
-        "passed": (negated(fails), 0 if is_withheld else rows - failed),
+        # DuckDB would push each term of a plain NOT into its scan, at a cost that grows with their square.
+        "passed": (negated(is_true(fails)), 0 if is_withheld else rows - failed),
         "failed": (fails, failed),
     }
     folders = {name: OutputFolder(location) for name, location in settings.locations.items()}
@@ -71,24 +72,29 @@ class _Draft:
 
     def __init__(self, engine: Engine, flags: Flags, folder: str, file_format: str, *, is_flagged: bool) -> None:
         self._engine, self._flags, self._folder, self._format = engine, flags, folder, file_format
-        columns = flags.data()
-        if is_flagged:
-            columns += flags.columns()
-            if flags.table.is_text:
-                columns.append(exp.alias_(exp.column(flags.table.malformed_id), MALFORMED))
-        self._values = [column.unalias() for column in columns]
+        self._data = [column.unalias() for column in flags.data()]
+        names = [column.name for column in flags.data_columns()]
+        self._added = flags.columns() if is_flagged else {}
+        self._last = [exp.column(flags.table.malformed_id)] if is_flagged and flags.table.is_text else []
         # To Spark, DuckDB and Athena, `Name` and `name` are one column, so the second is written as `name_2`.
-        self._names = distinct([column.alias for column in columns], str.lower)
+        self._names = distinct([*names, *self._added, *(MALFORMED for _ in self._last)], str.lower)
         # People open these in spreadsheets. The passed rows go on to programs, which want them as they were.
         self._numbers = _ANY_NUMBER if is_flagged else None
 
     def of_rows(self, where: Expr | None, finer: Mapping[int, bool]) -> Sequence[str]:
         if self._format == "parquet" and not finer:
-            columns = (exp.alias_(v, name, quoted=True) for v, name in zip(self._values, self._names, strict=True))
-            return self._engine.write_parquet(self._flags.query(columns, where), self._folder)
+            return self._engine.write_parquet(self._query(where, self._names), self._folder)
         nanos = [exp.column(self._flags.data_columns()[place].nanos_id) for place in finer]
-        query = self._flags.query(named("v", [*self._values, *nanos]), where)
-        return self._engine.in_batches(query, self._writer(finer))
+        names = [f"w{number}" for number in range(len(self._names) + len(nanos))]
+        return self._engine.in_batches(self._query(where, names, nanos), self._writer(finer))
+
+    def _query(self, where: Expr | None, names: Sequence[str], more: Sequence[Expr] = ()) -> exp.Select:
+        values = [*self._data, *self._last, *more]
+        if not self._added:
+            return self._flags.query(aliased(values, names), where)
+        columns, split = marked_values(len(values)), len(self._data)
+        flagged = [*columns[:split], *self._added.values(), *columns[split:]]
+        return select(aliased(flagged, names), self._flags.marked(values, where))
 
     def without_rows(self) -> Sequence[str]:
         """A file that names the columns."""

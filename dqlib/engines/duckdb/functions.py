@@ -112,6 +112,7 @@ FUNCTIONS = {
     "dq_array_length": "LEN(:a)",
     "dq_distinct_elements": "LIST_DISTINCT(:a)",
     "dq_those": "LIST_FILTER(:a, lambda :b: :c)",
+    "dq_marked_texts": "LIST_WHERE(:a, LIST_TRANSFORM(:b, lambda dq_mark: dq_mark BETWEEN :c AND :d))",
     "dq_exists": "(LEN(LIST_FILTER(:a, lambda :b: :c)) > 0)",
     "dq_sequence": "GENERATE_SERIES(:a, :b, :c)",
     "dq_transform": "LIST_TRANSFORM(:a, :b)",

@@ -39,6 +39,8 @@ class Spark(Dialect):
         "dq_array_length": "ARRAY_SIZE(:a)",
         "dq_distinct_elements": "ARRAY_DISTINCT(:a)",
         "dq_those": "FILTER(:a, :b -> :c)",
+        "dq_marked_texts": "ARRAY_REMOVE(ZIP_WITH(:a, :b, "
+        "(dq_text, dq_mark) -> COALESCE(IF(dq_mark BETWEEN :c AND :d, dq_text, NULL), '')), '')",
         "dq_exists": "EXISTS(:a, :b -> :c)",
     }
 
