@@ -15,7 +15,7 @@ from dqlib.rules.bound import Bound, BoundRule, BoundRuleset
 from dqlib.rules.groups import in_order, partners
 from dqlib.sources.base import Database, Source
 from dqlib.sources.file_memory import FileMemory
-from dqlib.sql.measures import Aggregate, Frequencies, GroupKey, Measure, MeasuredValues
+from dqlib.sql.measures import Aggregate, Frequencies, GroupKey, Measure, MeasuredValues, Query
 from dqlib.sql.schema import NUMERIC, Table
 
 Engines = Mapping[Database | None, Engine]
@@ -81,7 +81,7 @@ def measure(work: Work, engines: Engines, memory: FileMemory | None = None) -> M
     source = work.sources[work.table]
     engine, to_load = engines[source.database], dict(work.sources)
     if work.kept_ids:
-        engine.load(work.table, to_load.pop(work.table), work.kept_ids, keep=not source.is_cheap_to_reread)
+        _hold_rows(work, engine, to_load.pop(work.table))
 
     def take(assignment: Assignment) -> MeasuredValues:
         """If the data breaks a statement, its measures are halved until the one at fault stands alone."""
@@ -102,6 +102,16 @@ def measure(work: Work, engines: Engines, memory: FileMemory | None = None) -> M
     values |= take_files(work.files, work.folder, work.sources, memory)
     scanned = [used.bytes_scanned for used in engines.values() if used.bytes_scanned is not None]
     return Measurements(_in_our_groups(values, work), engine.name, sum(scanned) if scanned else None)
+
+
+def _hold_rows(work: Work, engine: Engine, source: Source) -> None:
+    """Setting the columns aside is cheaper than a table of the engine's, but only by a table can it plan joins."""
+    measures = (measure for assignment in work.assignments for measure in assignment.measures)
+    joins = any(isinstance(m, Query) or (isinstance(m, Aggregate) and m.lookups) for m in measures)
+    sets_aside = engine.dialect.CAN_SET_ASIDE and not joins and not source.is_cheap_to_reread
+    engine.load(work.table, source, work.kept_ids, keep=not source.is_cheap_to_reread and not sets_aside)
+    if sets_aside:
+        engine.set_aside(work.table, work.kept_ids)
 
 
 def _in_our_groups(values: MeasuredValues, work: Work) -> MeasuredValues:

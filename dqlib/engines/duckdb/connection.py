@@ -1,7 +1,7 @@
 """A DuckDB of one's own. It may open no extension, no setting, and no file but those that it is given."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,14 @@ from sqlglot import exp
 
 from dqlib import limits
 from dqlib.engines.duckdb.dialect import DuckDB
+from dqlib.engines.duckdb.memory import Budget
 from dqlib.errors import DqlibError, QueryError, ValueQueryError, raise_alone
 from dqlib.system import stopping
 from dqlib.system.scratch import Scratch
 
 _OUT_OF_ROOM = (duckdb.OutOfMemoryException, duckdb.IOException, duckdb.FatalException)
+_DISABLED_OPTIMIZERS = "statistics_propagation"  # it takes NaN for MAX(x) from footers that allow one
+_MOST_ROW_GROUP_BYTES = 1 << 27
 
 
 def literal(text: str) -> str:
@@ -51,12 +54,14 @@ class Connection:
         """Past its share of the memory limit, which `sharing` connections have together, DuckDB spills to disk."""
         self.folder = Scratch()
         self.blame_sources: Callable[[], None] = _blame_none  # if a statement fails, it may raise a reader's own error
-        self._has_python_match = self._has_failed = False
+        self._has_python_match = self._has_failed = self._joins_as_written = False
+        self.threads = threads
+        self._budget: Budget | None = None
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
-            "disabled_optimizers": "statistics_propagation",  # it takes NaN for MAX(x) from footers that allow one
+            "disabled_optimizers": _DISABLED_OPTIMIZERS,
             "preserve_insertion_order": keeps_order,
             "temp_directory": str(Path(self.folder.name, "spill")),
             "memory_limit": memory_limit,
@@ -64,16 +69,47 @@ class Connection:
         }
         self._database = duckdb.connect(config={name: value for name, value in settings.items() if value is not None})
         self.duckdb = self._database.cursor()  # it has views and tables of its own, and never a progress bar
-        if sharing > 1:
-            self.rows(f"SET memory_limit = '{self.memory_bytes() // sharing} bytes'")
+        if memory_limit:
+            self._keep_within(Budget(self.memory_bytes(), sharing))
+        elif sharing > 1:
+            self._limit_memory(self.memory_bytes() // sharing)
         self.rows(
             f"""SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
             SET GLOBAL error_on_division_by_zero = false;
             SET allowed_directories = [{literal(self.folder.name)}];
             SET allowed_paths = {literal_list(files)}; SET GLOBAL parquet_metadata_cache = true;
             SET GLOBAL enable_geoparquet_conversion = false;
+            SET allowed_configs = ['memory_limit', 'disabled_optimizers'];
             SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true"""
         )
+
+    def _keep_within(self, budget: Budget) -> None:
+        [(threads,)] = self.rows("SELECT current_setting('threads')")
+        self._budget, self.threads = budget, min(threads, budget.threads)
+        self._limit_memory(budget.usual_bytes)
+        spare = f"'{budget.usual_bytes // 16} bytes'"
+        self.rows(
+            f"""SET threads = {self.threads}; SET allocator_flush_threshold = {spare};
+            SET allocator_bulk_deallocation_flush_threshold = {spare}"""
+        )
+
+    def _limit_memory(self, size: int) -> None:
+        self.duckdb.execute(f"SET memory_limit = '{size} bytes'")
+
+    @contextmanager
+    def _with_most_memory(self) -> Iterator[None]:
+        if not self._budget:
+            yield
+            return
+        self._limit_memory(self._budget.most_bytes)
+        yield
+        with suppress(duckdb.OutOfMemoryException):  # what it holds now cannot spill
+            self._limit_memory(self._budget.usual_bytes)
+
+    def join_as_written(self) -> None:
+        """From now on, hash the right side of each join. DuckDB takes a stream for one row, and would hash that."""
+        self.rows(f"SET disabled_optimizers = '{_DISABLED_OPTIMIZERS},build_side_probe_side'")
+        self._joins_as_written = True
 
     def close(self) -> None:
         self.duckdb.close()
@@ -82,7 +118,12 @@ class Connection:
 
     def start_afresh(self) -> bool:
         """Drop all views and tables. False if more than those could be left of the work so far."""
-        if self._has_failed or self._has_python_match or any(Path(self.folder.name).iterdir()):
+        if (
+            self._has_failed
+            or self._has_python_match
+            or self._joins_as_written
+            or any(Path(self.folder.name).iterdir())
+        ):
             return False
         self.duckdb.close()
         self.duckdb, self.blame_sources = self._database.cursor(), _blame_none
@@ -92,11 +133,26 @@ class Connection:
         [(limit,)] = self.rows("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
         return int(limit)
 
+    def row_group_bytes(self) -> int:
+        """Each thread gathers one before it writes, and takes as much again to encode it."""
+        [(threads,)] = self.rows("SELECT current_setting('threads')")
+        return min(self.memory_bytes() // (4 * int(threads)), _MOST_ROW_GROUP_BYTES)
+
     def rows(self, statement: str) -> list[Sequence[Any]]:
         with self.running(statement):
-            return list(self.duckdb.execute(statement).fetchall())
+            try:
+                return list(self.duckdb.execute(statement).fetchall())
+            except duckdb.OutOfMemoryException:
+                if not self._budget:
+                    raise
+            with self._with_most_memory():
+                return list(self.duckdb.execute(statement).fetchall())
 
     def batches(self, statement: str, rows: int) -> Iterator[pa.RecordBatch]:
+        with self._with_most_memory():  # what has been handed on cannot be tried again
+            yield from self._batches(statement, rows)
+
+    def _batches(self, statement: str, rows: int) -> Iterator[pa.RecordBatch]:
         with self.running(statement):
             batches = iter(self.duckdb.sql(statement).to_arrow_reader(rows))
         while True:

@@ -57,6 +57,7 @@ class DuckDBEngine(Engine):
         self._spools: dict[Table, Spool] = {}
         self._numbers = count()
         self._kept: dict[str, str] = {}
+        self._aliased: dict[str, str] = {}  # by view
         self._spares, self._settings = spares, (memory_limit, sharing, frozenset(files), keeps_order)
         spare = spares.take(self._settings) if spares else None
         self._connection = spare or Connection(memory_limit, sharing, files, keeps_order=keeps_order)
@@ -88,7 +89,7 @@ class DuckDBEngine(Engine):
             spool = self._spools.get(table)
             if spool and not spool.is_full:
                 ids = list(dict.fromkeys([*ids, *spool.ids]))
-            self._streams.append(Stream(source, wanted_of(table, ids), ids, spool))
+            self._streams.append(Stream(source, wanted_of(table, ids), ids, spool, self._connection.threads))
             self._connection.duckdb.register(name, self._streams[-1])
         self._alias(table.view, name)
         if not isinstance(source.native, ArrowTable):
@@ -98,6 +99,7 @@ class DuckDBEngine(Engine):
         spool = self._spools.get(table)
         if not spool or not spool.holds(ids):  # it may, when some measures of a failed statement are tried again
             self._spools[table] = Spool(self._connection.folder.name, ids)
+            self._connection.join_as_written()
             if table.view in self._streamed:
                 self.attach(*self._streamed[table.view])
 
@@ -115,6 +117,7 @@ class DuckDBEngine(Engine):
     def _alias(self, view: str, name: str) -> None:
         self._streamed.pop(view, None)
         self._definitions.pop(view, None)
+        self._aliased[view] = name
         self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS FROM {name}")
 
     def keep(self, view: str, query: exp.Query) -> None:
@@ -124,6 +127,14 @@ class DuckDBEngine(Engine):
         if view in self._kept:
             self._connection.rows(f"DROP TABLE {self._kept[view]}")
         self._kept[view] = table
+
+    def redefine(self, view: str, query: exp.Query) -> None:
+        if view in self._streamed:  # each later query would have to read all of its columns
+            self.keep(view, query)
+            return
+        name = f"dq_defined{next(self._numbers)}"
+        self.define(name, exp.replace_tables(query, {view: self._aliased[view]}))
+        self._alias(view, name)
 
     def rows(self, query: exp.Query) -> list[Row]:
         return self._connection.rows(self._print_with_its_columns(query))
@@ -203,7 +214,8 @@ class DuckDBEngine(Engine):
 
     def write_parquet(self, query: exp.Query, folder: str) -> list[str]:
         draft = Path(self._connection.folder.name, f"output{next(self._numbers)}")
-        options = "FORMAT parquet, FILE_SIZE_BYTES '512MB'"
+        options = f"FORMAT parquet, FILE_SIZE_BYTES '512MB', ROW_GROUP_SIZE_BYTES {self._connection.row_group_bytes()}"
+        options += ", OVERWRITE"  # what a try that ran out of memory left
         self._connection.rows(f"COPY ({self._print_with_its_columns(query)}) TO {literal(str(draft))} ({options})")
         moves = {file.location: storage.join(folder, file.name) for file in storage.walk(str(draft))}
         for origin, location in moves.items():
