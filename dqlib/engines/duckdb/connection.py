@@ -55,7 +55,7 @@ class Connection:
         self.folder = Scratch()
         self.blame_sources: Callable[[], None] = _blame_none  # if a statement fails, it may raise a reader's own error
         self._has_python_match = self._has_failed = self._joins_as_written = False
-        self.threads = threads
+        self.most_readers: int | None = None
         self._budget: Budget | None = None
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
@@ -84,12 +84,11 @@ class Connection:
         )
 
     def _keep_within(self, budget: Budget) -> None:
-        [(threads,)] = self.rows("SELECT current_setting('threads')")
-        self._budget, self.threads = budget, min(threads, budget.threads)
+        self._budget, self.most_readers = budget, budget.readers
         self._limit_memory(budget.usual_bytes)
         spare = f"'{budget.usual_bytes // 16} bytes'"
         self.rows(
-            f"""SET threads = {self.threads}; SET allocator_flush_threshold = {spare};
+            f"""SET threads = {min(self._threads(), budget.threads)}; SET allocator_flush_threshold = {spare};
             SET allocator_bulk_deallocation_flush_threshold = {spare}"""
         )
 
@@ -135,8 +134,10 @@ class Connection:
 
     def row_group_bytes(self) -> int:
         """Each thread gathers one before it writes, and takes as much again to encode it."""
-        [(threads,)] = self.rows("SELECT current_setting('threads')")
-        return min(self.memory_bytes() // (4 * int(threads)), _MOST_ROW_GROUP_BYTES)
+        return min(self.memory_bytes() // (4 * self._threads()), _MOST_ROW_GROUP_BYTES)
+
+    def _threads(self) -> int:
+        return int(self.rows("SELECT current_setting('threads')")[0][0])
 
     def rows(self, statement: str) -> list[Sequence[Any]]:
         with self.running(statement):

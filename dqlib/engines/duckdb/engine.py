@@ -89,7 +89,7 @@ class DuckDBEngine(Engine):
             spool = self._spools.get(table)
             if spool and not spool.is_full:
                 ids = list(dict.fromkeys([*ids, *spool.ids]))
-            self._streams.append(Stream(source, wanted_of(table, ids), ids, spool, self._connection.threads))
+            self._streams.append(Stream(source, wanted_of(table, ids), ids, spool, self._connection.most_readers))
             self._connection.duckdb.register(name, self._streams[-1])
         self._alias(table.view, name)
         if not isinstance(source.native, ArrowTable):

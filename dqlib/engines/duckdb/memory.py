@@ -1,12 +1,12 @@
 """How `memory_limit` is shared between DuckDB and the rest of the process."""
 
-import os
 from dataclasses import dataclass
 
-_INTERPRETER_BYTES = 200_000_000  # Python with its libraries, and the readers' buffers
-_COUNTED_SHARE = 0.6  # of what DuckDB takes; its vectors and the allocator's spare pages escape its own count
-_LEAST_SHARE = 0.2
+_INTERPRETER_BYTES = 200_000_000  # Python with its libraries
+_DUCKDB_SHARE = 0.5  # of the rest; the readers need some, and DuckDB's vectors and spare pages escape its own count
+_LEAST_SHARE = 1 / 6  # of the limit
 _BYTES_FOR_A_THREAD = 125_000_000  # the least that DuckDB's manual advises
+_BYTES_FOR_A_READER = 200_000_000  # of which it takes about 60 MB
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Budget:
 
     @property
     def usual_bytes(self) -> int:
-        counted = max((self.limit - _INTERPRETER_BYTES) * _COUNTED_SHARE, self.limit * _LEAST_SHARE)
+        counted = max((self.limit - _INTERPRETER_BYTES) * _DUCKDB_SHARE, self.limit * _LEAST_SHARE)
         return int(counted / self.sharing)
 
     @property
@@ -29,4 +29,8 @@ class Budget:
     @property
     def threads(self) -> int:
         """Each holds buffers that cannot spill."""
-        return min(max(self.most_bytes // _BYTES_FOR_A_THREAD, 1), os.cpu_count() or 1)
+        return max(self.most_bytes // _BYTES_FOR_A_THREAD, 1)
+
+    @property
+    def readers(self) -> int:
+        return max(self.most_bytes // _BYTES_FOR_A_READER, 1)

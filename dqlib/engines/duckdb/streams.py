@@ -25,11 +25,11 @@ class Stream:
         wanted: Sequence[Wanted | AsNumber],
         names: Sequence[str],
         spool: Spool | None = None,
-        readers: int | None = None,
+        most_readers: int | None = None,
     ) -> None:
         """The first to read to the end fills the spool, if there is one, and the others read that."""
         self.source, self._wanted, self._names, self._spool = source, wanted, names, spool
-        self._readers = readers or os.cpu_count() or 1
+        self._most_readers = most_readers
         self.schema = spool.schema_of(names) if spool and spool.holds(names) else self._selection.schema
         self.error: BaseException | None = None  # the consumer keeps only its text
         self.share_read = 0.0
@@ -62,7 +62,7 @@ class Stream:
 
     def _read_ahead(self) -> Iterator[pa.RecordBatch]:
         parts = self.source.parts(_PART_BYTES)
-        readers = min(self._readers, len(parts))
+        readers = min(os.cpu_count() or 1, len(parts), self._most_readers or len(parts))
         waiting, is_over = enumerate(parts), threading.Event()
         ready: queue.Queue[pa.RecordBatch | Exception | None] = queue.Queue(4 * readers)
 
