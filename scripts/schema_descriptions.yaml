@@ -6,7 +6,7 @@ JobSettings:
   engine: What checks files. The default is deequ where that can run, and otherwise spark. duckdb needs no Java, and auto takes it for small files.
   parallel: How many datasets run side by side.
   spark: Spark's own settings, such as spark.driver.memory. Those of spark-submit win.
-  memory_limit: Past this size, such as 4GB, DuckDB spills to the temporary folder.
+  memory_limit: A size for the process, such as 4GB. DuckDB spills to the temporary folder to stay within it.
   repository: A folder or an S3 prefix in which each run is stored.
   rule_sets: Rules that datasets share, by the name that `use` gives. Each ${name} in them is a parameter.
   plugins: Python files that define rule types of your own. They run when the job is read.

@@ -19,7 +19,7 @@ from dqlib.errors import (
 )
 from dqlib.evaluation.bind import Options, table_of
 from dqlib.evaluation.references import Unreadable, open_sources
-from dqlib.evaluation.steps import Evaluated, evaluate_ruleset
+from dqlib.evaluation.steps import Evaluated, can_go_by_parts, evaluate_ruleset
 from dqlib.job import auto
 from dqlib.job.compiled import Dataset, Job
 from dqlib.job.delivery import store_and_deliver
@@ -203,7 +203,8 @@ class DatasetRun:
             shown = examples(engine, flags, self.options.examples, self.result.rule_results)
             self.result = self.result.amended(examples=shown)
         if self.outputs and not self.result.errors:  # without a reference, no row can be said to pass
-            flags.drop_settled_tests(evaluated.measured)
+            if can_go_by_parts([evaluated.bound.source]):  # only files are known to give the same rows again
+                flags.drop_settled_tests(evaluated.measured)
             if self.dataset.dedupe is not None:
                 removals = dedupe(engine, flags, evaluated.kept_ids, self._dedupe_keys(flags.table))
                 self.result = self.result.amended(dedupe=removals)

@@ -74,6 +74,14 @@ class Flags:
         settled = Settled(self.table, measured)
         self.is_malformed = settled.simplified(self.is_malformed)
         self._change_tests(settled.simplified)
+        self._drop_joins([lookup.name for lookup in self.lookups if settled.finds_nothing(lookup)])
+
+    def _drop_joins(self, names: Collection[str]) -> None:
+        """They must find no partner for any row."""
+        if names:
+            self.lookups = tuple(lookup for lookup in self.lookups if lookup.name not in names)
+            found = dict.fromkeys(names, exp.null())
+            self._change_tests(lambda test: with_partners(test, found))
 
     def _change_tests(self, changed: Callable[[Expr], Expr]) -> None:
         self.rules = [
@@ -133,16 +141,15 @@ class Flags:
 
     def keep_partners(self, engine: Engine) -> None:
         """Find each join's partners once. Counted, they are known to be few, and the wide rows need no shuffle."""
-        kept = []
+        empty = []
         for lookup in self.lookups:
-            partners = f"{lookup.name}_partners"
-            engine.keep(partners, lookup.partners)
-            if engine.rows(select([sql("COUNT(*)")], partners))[0][0]:
-                kept.append(replace(lookup, partners=select([exp.Star()], partners)))
-        needless = {lookup.name for lookup in self.lookups} - {lookup.name for lookup in kept}
-        self.lookups = tuple(kept)
-        if needless:
-            self._change_tests(lambda test: with_partners(test, dict.fromkeys(needless, exp.null())))
+            engine.keep(f"{lookup.name}_partners", lookup.partners)
+            if not engine.rows(select([sql("COUNT(*)")], f"{lookup.name}_partners"))[0][0]:
+                empty.append(lookup.name)
+        self.lookups = tuple(
+            replace(lookup, partners=select([exp.Star()], f"{lookup.name}_partners")) for lookup in self.lookups
+        )
+        self._drop_joins(empty)
 
     def load_references(self, engine: Engine, *, keep: bool) -> None:
         """Also those of rules that are labelled to skip rows, which may have examples to show."""
