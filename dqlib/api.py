@@ -69,7 +69,7 @@ def evaluate(
     result = run.result(name, running.name).amended(
         **evaluated.findings, minimum_score=minimum_score, completed_on=datetime.now(UTC)
     )
-    return result.with_rows(rows_of(evaluated.bound, filtered_rows, new_engine))
+    return result.with_rows(rows_of(evaluated.bound, evaluated.measured, filtered_rows, new_engine))
 
 
 def _require_metric_names(runs: Sequence[Mapping[str, float] | Result], ruleset: Ruleset, source: Source) -> None:

@@ -160,7 +160,8 @@ class DatasetRun:
                 require_unchanged(evaluated.bound.sources.values())
             self.result = self.result.amended(**evaluated.findings)
             if "primary" in dataset.frames and not self.result.errors:
-                self.result = self.result.with_rows(rows_of(evaluated.bound, dataset.filtered_rows, new_engine))
+                give_rows = rows_of(evaluated.bound, evaluated.measured, dataset.filtered_rows, new_engine)
+                self.result = self.result.with_rows(give_rows)
             if needs_rows:
                 with reporting(name, "writing rows", engine.progress):
                     self._act_on_rows(engine, evaluated)
@@ -203,7 +204,7 @@ class DatasetRun:
             shown = examples(engine, flags, self.options.examples, self.result.rule_results)
             self.result = self.result.amended(examples=shown)
         if self.outputs and not self.result.errors:  # without a reference, no row can be said to pass
-            if can_go_by_parts([evaluated.bound.source]):  # only files are known to give the same rows again
+            if can_go_by_parts([evaluated.bound.source]):  # a frame or a database may give other rows now
                 flags.drop_settled_tests(evaluated.measured)
             if self.dataset.dedupe is not None:
                 removals = dedupe(engine, flags, evaluated.kept_ids, self._dedupe_keys(flags.table))

@@ -17,6 +17,7 @@ from dqlib.rules.bound import BoundRuleset
 from dqlib.rules.definition import Parameters, measured_rule, type_of
 from dqlib.sources.base import Source
 from dqlib.sources.memory import ArrowSource, library_of
+from dqlib.sql.measures import MeasuredValues
 from dqlib.sql.schema import folded
 from dqlib.sql.user.calls import sql_of
 
@@ -53,11 +54,13 @@ def require_engine_fits(engine: str | None, frames: Collection[Source] = ()) -> 
         raise UsageError('engine is "duckdb" for any table but a Spark DataFrame, or "auto"')
 
 
-def rows_of(bound: BoundRuleset, filtered_rows: str, new_engine: Callable[[], Engine]) -> Callable[[], Any]:
+def rows_of(
+    bound: BoundRuleset, measured: MeasuredValues, filtered_rows: str, new_engine: Callable[[], Engine]
+) -> Callable[[], Any]:
     """What `result.rows()` calls. The primary table must be a caller's."""
     if isinstance(bound.source, FrameSource):
         return partial(spark_rows, bound, filtered_rows == "skipped", new_engine)
-    return partial(arrow_rows, bound, filtered_rows == "skipped")
+    return partial(arrow_rows, bound, measured, filtered_rows == "skipped")
 
 
 def refers_to(ruleset: Ruleset, alias: str) -> bool:

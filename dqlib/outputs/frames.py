@@ -9,6 +9,7 @@ from dqlib.outputs.flags import Flags, aliased, marked_values
 from dqlib.rules.bound import BoundRuleset
 from dqlib.sources.memory import ArrowSource, with_columns
 from dqlib.sql.build import select, sql
+from dqlib.sql.measures import MeasuredValues
 
 
 def spark_rows(bound: BoundRuleset, skips_filtered: bool, new_engine: Callable[[], Any]) -> Any:
@@ -21,7 +22,7 @@ def spark_rows(bound: BoundRuleset, skips_filtered: bool, new_engine: Callable[[
         return engine.lasting_frame(select(columns, flags.marked(value.unalias() for value in data)))
 
 
-def arrow_rows(bound: BoundRuleset, skips_filtered: bool) -> Any:
+def arrow_rows(bound: BoundRuleset, measured: MeasuredValues, skips_filtered: bool) -> Any:
     from dqlib.engines.duckdb.engine import DuckDBEngine
 
     flags, table = Flags(bound, skips_filtered=skips_filtered), bound.table
@@ -30,6 +31,7 @@ def arrow_rows(bound: BoundRuleset, skips_filtered: bool) -> Any:
     with DuckDBEngine(keeps_order=True) as engine:
         engine.attach(table, source, [*table.ids, *table.nanos_ids])
         flags.load_references(engine, keep=True)
+        flags.drop_settled_tests(measured)
         flags.keep_partners(engine)
         marked = flags.marked([])
         if flags.lookups:  # joins shuffle the rows, so they are numbered first

@@ -129,9 +129,10 @@ class DuckDBEngine(Engine):
         self._kept[view] = table
 
     def redefine(self, view: str, query: exp.Query) -> None:
-        if view in self._streamed:  # each later query would have to read all of its columns
-            self.keep(view, query)
+        if view in self._streamed and self._streamed[view][0] not in self._spools:
+            self.keep(view, query)  # or each later query would read all columns of the source
             return
+        self._attach_columns_of(query)
         name = f"dq_defined{next(self._numbers)}"
         self.define(name, exp.replace_tables(query, {view: self._aliased[view]}))
         self._alias(view, name)
