@@ -19,7 +19,7 @@ from dqlib.errors import (
 )
 from dqlib.evaluation.bind import Options, table_of
 from dqlib.evaluation.references import Unreadable, open_sources
-from dqlib.evaluation.steps import Evaluated, evaluate_ruleset
+from dqlib.evaluation.steps import Evaluated, can_go_by_parts, evaluate_ruleset
 from dqlib.job import auto
 from dqlib.job.compiled import Dataset, Job
 from dqlib.job.delivery import store_and_deliver
@@ -160,7 +160,8 @@ class DatasetRun:
                 require_unchanged(evaluated.bound.sources.values())
             self.result = self.result.amended(**evaluated.findings)
             if "primary" in dataset.frames and not self.result.errors:
-                self.result = self.result.with_rows(rows_of(evaluated.bound, dataset.filtered_rows, new_engine))
+                give_rows = rows_of(evaluated.bound, evaluated.measured, dataset.filtered_rows, new_engine)
+                self.result = self.result.with_rows(give_rows)
             if needs_rows:
                 with reporting(name, "writing rows", engine.progress):
                     self._act_on_rows(engine, evaluated)
@@ -203,6 +204,8 @@ class DatasetRun:
             shown = examples(engine, flags, self.options.examples, self.result.rule_results)
             self.result = self.result.amended(examples=shown)
         if self.outputs and not self.result.errors:  # without a reference, no row can be said to pass
+            if can_go_by_parts([evaluated.bound.source]):  # a frame or a database may give other rows now
+                flags.drop_settled_tests(evaluated.measured)
             if self.dataset.dedupe is not None:
                 removals = dedupe(engine, flags, evaluated.kept_ids, self._dedupe_keys(flags.table))
                 self.result = self.result.amended(dedupe=removals)
