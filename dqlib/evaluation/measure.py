@@ -97,8 +97,10 @@ def measure(work: Work, engines: Engines, memory: FileMemory | None = None) -> M
             return {failed: error}
 
     values = dict(work.known)
+    work.summarized.announce()
     for assignment in work.assignments:
         values |= take(assignment)
+    values |= work.summarized.values()
     values |= take_files(work.files, work.folder, work.sources, memory)
     scanned = [used.bytes_scanned for used in engines.values() if used.bytes_scanned is not None]
     return Measurements(_in_our_groups(values, work), engine.name, sum(scanned) if scanned else None)

@@ -19,6 +19,7 @@ from dqlib.evaluation.bind import Options, bind, bind_again
 from dqlib.evaluation.measure import Engines, without_refused_sql
 from dqlib.evaluation.passes import pack
 from dqlib.evaluation.shortcuts import known_values
+from dqlib.evaluation.summaries import FromSummaries, from_summaries
 from dqlib.rules.bound import Bound, BoundRuleset
 from dqlib.sources.base import Executors, Source
 from dqlib.sql.dialect import Dialect
@@ -38,6 +39,7 @@ class Split:
 
     bound: BoundRuleset
     known: MeasuredValues  # without reading
+    summarized: FromSummaries
     by_table: Mapping[Table, Sequence[Aggregate | Frequencies]]
     queries: Sequence[Query]  # that follow from counts of the primary table's values, unless these are too many
     reasons: Mapping[int, str]  # for each rule that needs a scan of the whole table, by its `id`
@@ -85,14 +87,15 @@ def split(bound: BoundRuleset, options: Options, *, is_stored: bool) -> Split:
         analyzers=[analyzer for analyzer in bound.analyzers if id(analyzer) not in reasons],
     )
     known = {} if is_stored else known_values(others.measures, DuckDB())  # footers leave no state for tomorrow
+    summarized = from_summaries(bound, [] if is_stored else others.measures)  # nor do summaries
     by_table: dict[Table, list[Aggregate | Frequencies]] = {}
     for measure in others.measures:
-        if isinstance(measure, Aggregate | Frequencies) and measure not in known:
+        if isinstance(measure, Aggregate | Frequencies) and measure not in known and measure not in summarized:
             by_table.setdefault(printing.table_of(measure), []).append(measure)
     queries = [measure for measure in others.measures if isinstance(measure, Query)]
     if any(counts_in(query, bound.table) for query in queries):
         by_table.setdefault(bound.table, [])
-    return Split(bound, known, by_table, queries, reasons)
+    return Split(bound, known, summarized, by_table, queries, reasons)
 
 
 def with_the_rest_in(
@@ -148,8 +151,10 @@ def _measured(parts: Split, executors: Executors, cache: StateCache | None) -> M
         TableStates(table, parts.plan_of(table), counts if table is primary else (), sources, cache)
         for table in parts.by_table
     ]
+    parts.summarized.announce()
     found = {measure: value for table in tables for measure, value in table.measured(executors).items()}
     values = parts.known | {measure: value for measure, value in found.items() if not isinstance(measure, ValueCounts)}
+    values |= parts.summarized.values()
     values |= value_counts.finished(parts.queries, primary, {own: found[own] for own in counts})
     if cache:
         cache.used.update(name for table in tables for name in table.names)

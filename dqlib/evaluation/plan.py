@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dqlib.engines.plan import Plan
 from dqlib.evaluation.passes import pack
 from dqlib.evaluation.placement import by_database
+from dqlib.evaluation.summaries import FromSummaries, from_summaries
 from dqlib.rules.bound import BoundRuleset
 from dqlib.sources.base import Database, Source
 from dqlib.sql.dialect import Dialect
@@ -48,6 +49,7 @@ class Work:
     folder: str  # where their paths start
     kept_ids: Sequence[str]  # if there are any, these columns of `table` are loaded first, and stay in the engine
     known: MeasuredValues  # taken part by part already
+    summarized: FromSummaries
 
 
 def plan(bound: BoundRuleset, keep_rows: KeptColumns | None = None, known: MeasuredValues | None = None) -> Work:
@@ -60,7 +62,8 @@ def plan(bound: BoundRuleset, keep_rows: KeptColumns | None = None, known: Measu
 
     assignments = []
     wanted = [measure for measure in bound.measures if measure not in known]
-    for database, measures in by_database(wanted, bound.sources).items():
+    summarized = from_summaries(bound, [] if kept_ids else wanted)
+    for database, measures in by_database([m for m in wanted if m not in summarized], bound.sources).items():
         tables = [table for table, source in bound.sources.items() if source.database is database]
         read_once = {table: not bound.sources[table].is_cheap_to_reread for table in tables}
         if kept_ids and bound.table in read_once:
@@ -78,12 +81,13 @@ def plan(bound: BoundRuleset, keep_rows: KeptColumns | None = None, known: Measu
         folder=bound.context.folder,
         kept_ids=kept_ids,
         known=known,
+        summarized=summarized,
     )
 
 
 def scanned_files(work: Work) -> set[File]:
     """Those whose rows the work reads."""
     tables = [read.table for assignment in work.assignments for read in assignment.passes().reads]
-    if work.kept_ids:
+    if work.kept_ids or work.summarized.readings:
         tables.append(work.table)
     return {file for table in tables for file in work.sources[table].files}

@@ -22,6 +22,7 @@ from dqlib.evaluation.measure import without_refused_sql
 from dqlib.evaluation.parts import Split, split, verified_here, with_the_rest_in
 from dqlib.evaluation.plan import plan
 from dqlib.evaluation.steps import can_go_by_parts
+from dqlib.evaluation.summaries import FromSummaries
 from dqlib.job import auto
 from dqlib.job.compiled import Job
 from dqlib.job.engines import duckdb_for, engine_for, opening
@@ -59,12 +60,16 @@ def explained(job: Job, name: str, engine: EngineName | None, now: datetime) -> 
     known: MeasuredValues = {}
     if in_parts:
         yield from _in_parts(in_parts, engine, is_stored=is_stored)
+        taken = (*in_parts.by_table.values(), in_parts.queries, in_parts.summarized.readings)
         known = in_parts.known | {
-            measure: {} for own in (*in_parts.by_table.values(), in_parts.queries) for measure in own
+            measure: {}
+            for own in (*in_parts.by_table.values(), in_parts.queries, in_parts.summarized.readings)
+            for measure in own
         }
     elif dataset.incremental:
         yield f"  No states are used, since {'`outputs` need every row' if dataset.outputs else 'only files have them'}"
     work = plan(bound, known=known)
+    yield from _summarized(work.summarized)
     for assignment in filter(lambda assignment: assignment.measures, work.assignments):
         yield f"  On {assignment.database.name if assignment.database else engine}:"
         yield from _passes(bound, assignment.passes(), assignment.dialect)
@@ -73,10 +78,16 @@ def explained(job: Job, name: str, engine: EngineName | None, now: datetime) -> 
         yield f"  {'Checksum' if files.algorithm else 'List'} the files of {origin}"
 
 
+def _summarized(summarized: FromSummaries) -> Iterator[str]:
+    if summarized.readings:
+        yield f"  Take {some(len(summarized.readings), 'measure')} from the counts and bounds that the reader notes"
+
+
 def _in_parts(parts: Split, engine: str, *, is_stored: bool) -> Iterator[str]:
     bound = parts.bound
     if parts.known:
         yield f"  Take {some(len(parts.known), 'measure')} from the Parquet footers"
+    yield from _summarized(parts.summarized)
     for table in parts.by_table:
         yield f"  On {engine}, in DuckDB's SQL, for each {'new or changed file' if is_stored else 'part'}:"
         yield from _passes(bound, parts.plan_of(table), DuckDB())

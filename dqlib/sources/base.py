@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dqlib.sources.native import JdbcTable, NativeForm
     from dqlib.sources.partitions import FilteredPartitions
     from dqlib.sources.spelling.census import Watch
+    from dqlib.sources.summaries import Summary
     from dqlib.sql.dialect import Dialect
 
 # A column by its position, one of a text source's two extra ones (see Table), or the elements of JSON's arrays.
@@ -38,6 +39,14 @@ class AsNumber(NamedTuple):
 
     column: int
     keeps_digits: bool = False  # give them as text that a cast can read
+
+
+@dataclass(frozen=True)
+class Summarized:
+    """A text column of which a `Summary` is wanted."""
+
+    column: int
+    limits: tuple[float, ...] | None = None  # ascending; None if its numbers do not matter
 
 
 class Part(Protocol):
@@ -152,6 +161,14 @@ class Source:
     def watch(self) -> Watch | None:
         """What a scan should count, so that `confirm` needs no pass of its own."""
         return None
+
+    def expect_summaries(self, columns: Collection[Summarized]) -> None:
+        """Have the next scan make these along the way. Only a text source can."""
+        raise NotImplementedError
+
+    def summaries(self) -> Mapping[Summarized, Summary]:
+        """Those that were expected. What no scan has read is read now."""
+        raise NotImplementedError
 
     def confirm(self) -> bool:
         """Whether all values confirm the guessed number and date formats. If not, the columns get the right ones."""

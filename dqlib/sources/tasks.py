@@ -24,7 +24,7 @@ class Selection:
         origins = [column.column if isinstance(column, AsNumber) else column for column in wanted]
         kinds = (_type_of(column, source) for column in wanted)
         self.schema, self._watch = pa.schema(zip(names, kinds, strict=True)), watch
-        watched = [place.column for place in watch.places] if watch else []
+        watched = watch.columns if watch else []
         self._stored = [column for column in dict.fromkeys([*origins, *watched]) if column != "file"]
         self._stored_schema = source.arrow_schema(self._stored)
         self._wanted = wanted
@@ -54,7 +54,7 @@ class Selection:
             yield from part.read(self._stored, self._stored_schema)
 
     def _watched(self, parts: Iterable[Part], watch: Watch) -> Iterator[pa.RecordBatch]:
-        census = Census(watch.classifier, watch.places)
+        census = Census(watch.classifier, watch.places, watch.summarized)
         yield from census.reading(cast("Iterable[TextPart]", parts), self._stored, self._stored_schema)
         watch.ledger.add(census.finish())  # not if the query ends early, as with LIMIT
 

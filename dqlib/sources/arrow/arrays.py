@@ -6,15 +6,12 @@ https://github.com/apache/arrow/issues/34994
 
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-
-_SIMPLE_NUMBERS = b"0123456789.-"
 
 
 def strings(values: Sequence[str | bytes | None]) -> pa.Array:
@@ -74,12 +71,3 @@ def as_numpy(array: pa.Array) -> NDArray[Any]:
 
 def picked(array: pa.Array, is_chosen: NDArray[np.bool_]) -> pa.Array:
     return array.filter(truths(is_chosen))
-
-
-def simple_numbers(texts: pa.Array) -> pa.Array | None:
-    """The texts as doubles, if all are numbers of just digits, a point and a minus."""
-    characters = texts.buffers()[2]
-    if characters and not characters.to_pybytes().translate(None, _SIMPLE_NUMBERS):
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.float64())
-    return None

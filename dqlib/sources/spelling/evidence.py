@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from dqlib.errors import SourceError
 from dqlib.sources import passes
-from dqlib.sources.base import LateSource, TextPart
+from dqlib.sources.base import LateSource, Summarized, TextPart
 from dqlib.sources.file_memory import FileMemory
 from dqlib.sources.settings import SourceSettings
 from dqlib.sources.spelling.census import Census, ColumnPath, Ledger, Span, Watch, count_parts
 from dqlib.sources.spelling.choice import ByFile, ColumnCounts, spelling_of
 from dqlib.sources.spelling.kinds import SIGNS, Classifier, KindCounts, ValueKind
+from dqlib.sources.summaries import Summary
 from dqlib.sql.schema import Spelling
 from dqlib.system.plain import identity
 from dqlib.system.threads import parallel_map
@@ -39,6 +40,12 @@ class TextSource(LateSource):
     def watch(self) -> Watch | None:
         return self.evidence.watch()
 
+    def expect_summaries(self, columns: Collection[Summarized]) -> None:
+        self.evidence.summarized = list(columns)
+
+    def summaries(self) -> Mapping[Summarized, Summary]:
+        return self.evidence.summaries()
+
     def confirm(self) -> bool:
         return self.evidence.confirm()
 
@@ -56,6 +63,7 @@ class Evidence:
     beside_semicolons: Collection[str] = ()  # files
     of_programs: Collection[ColumnPath] = ()  # these hold JSON's own numbers, so 1.234 has a decimal point
     mute: Collection[ColumnPath] = ()  # dqlib spelled their values, so they are no evidence for other columns
+    summarized: Sequence[Summarized] = ()  # by the next scan
 
     _samples: dict[str, _Sample] = field(default_factory=dict)  # by location
     _known: dict[ColumnPath, ByFile] = field(default_factory=dict)
@@ -72,7 +80,30 @@ class Evidence:
         return self._given[place]
 
     def watch(self) -> Watch | None:
-        return Watch(self._classifier, sorted(self._guessed), self._ledger) if self._guessed else None
+        if not self._guessed and not self.summarized:
+            return None
+        return Watch(self._classifier, sorted(self._guessed), self._ledger, self.summarized)
+
+    def summaries(self) -> dict[Summarized, Summary]:
+        columns, self.summarized = self.summarized, ()
+        totals = {column: Summary() for column in columns}
+
+        def add_up(locations: Iterable[str]) -> set[str]:
+            """Gives the files that are not covered yet."""
+            lacking = set()
+            for location in locations:
+                found = [own for column in columns if (own := self._ledger.summary_of_file(column, location))]
+                if len(found) < len(columns):
+                    lacking.add(location)
+                    continue
+                for total, own in zip(totals.values(), found, strict=True):
+                    total.update(own)
+            return lacking
+
+        if unread := add_up(file.location for file in self._files):
+            self._count(Watch(self._classifier, sorted(self._guessed), Ledger(), columns), unread)
+            add_up(unread)
+        return totals
 
     def confirm(self) -> bool:
         """Whether all values lead to the spellings that were given. If not, others are given from now on."""
@@ -144,12 +175,14 @@ class Evidence:
             for file in self._files
             if self._ledger.of_file(place, file.location) is None
         ]
-        if not lacking:
-            return
-        places, locations = sorted({place for place, _ in lacking}), {location for _, location in lacking}
-        schema = self.source.arrow_schema(sorted({place.column for place in places}))
+        if lacking:
+            places, locations = sorted({place for place, _ in lacking}), {location for _, location in lacking}
+            self._count(Watch(self._classifier, places, Ledger()), locations)
+
+    def _count(self, watch: Watch, locations: Collection[str]) -> None:
+        """In a pass of its own over these files."""
         parts = [part for part in self.source.parts(passes.PART_BYTES) if part.location in locations]
-        count = partial(count_parts, self._classifier, places, schema)
+        count = partial(count_parts, watch, self.source.arrow_schema(watch.columns))
         self._ledger.add(passes.over_parts(parts, count, Ledger.add, self.source.cluster))
         self._note_as_read(locations)
 

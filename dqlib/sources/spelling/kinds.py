@@ -1,7 +1,7 @@
 """Sorts text values by the ways in which each can be read as a number or a date."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import partial
@@ -11,7 +11,8 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlib.sources.arrow.arrays import as_numpy, picked, simple_numbers, strings
+from dqlib.sources.arrow.arrays import as_numpy, picked, strings
+from dqlib.sources.numbers import SimpleNumbers, simple_numbers
 from dqlib.sql.dates import ISO, DateFormat
 from dqlib.sql.schema import Spelling
 from dqlib.sql.values import PLAIN_NUMBER, WRITTEN_NUMBER
@@ -70,11 +71,15 @@ class KindCounts(Counter[int]):
         return self.of(any_of) * 2 > self.total() - self.of(ValueKind.MARKER)
 
 
-def counts_of(kinds: Kinds) -> KindCounts:
-    if len(kinds) and kinds.min() == kinds.max():  # as in most columns, and ten times as fast
-        return KindCounts({int(kinds[0]): len(kinds)})
-    counts = np.bincount(kinds)
-    return KindCounts({int(kind): int(counts[kind]) for kind in np.flatnonzero(counts)})
+def counts_of(grid: Kinds) -> Iterator[dict[int, int]]:
+    """For each row of the grid, how many values it has of each kind."""
+    lows, highs = grid.min(axis=1, initial=np.iinfo(grid.dtype).max).tolist(), grid.max(axis=1, initial=0).tolist()
+    for number, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        if low == high:  # as in most columns, and ten times as fast
+            yield {low: grid.shape[1]}
+        else:
+            counts = np.bincount(grid[number])
+            yield {int(kind): int(counts[kind]) for kind in np.flatnonzero(counts)}
 
 
 @dataclass(frozen=True)
@@ -82,14 +87,16 @@ class Classifier:
     year: int  # of the run
     date_format: str | None = None
 
-    def kinds(self, texts: pa.Array) -> Kinds:
+    def kinds(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
+        """`simple` spares a look at the texts, if the caller has it already."""
         if len(texts) and not texts.null_count:
-            return self._of_values(texts)
+            return self._of_values(texts, simple)
         is_present = as_numpy(texts.is_valid())
         return _where(is_present, texts, self._of_values) | _flag(~is_present, ValueKind.MARKER)
 
-    def _of_values(self, texts: pa.Array) -> Kinds:
-        kinds = _plain_numbers(texts)
+    def _of_values(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
+        simple = simple or simple_numbers(texts)
+        kinds = _plain_numbers(simple) if simple else np.zeros(len(texts), np.uint16)
         kinds |= _where(kinds == 0, texts, self._unless_words)
         if self.date_format:  # 20240131 is a number as well
             kinds |= self._dates_in(self.date_format, ValueKind.STATED, texts)
@@ -158,17 +165,12 @@ def _is(texts: pa.Array, pattern: str) -> _Mask:
     return _begins(texts, rf"(?:{pattern})\z")
 
 
-def _plain_numbers(texts: pa.Array) -> Kinds:
+def _plain_numbers(simple: SimpleNumbers) -> Kinds:
     """A fast path without patterns, for plain numbers. Not for three decimals: 1.250 may also be a thousand."""
-    lengths, characters = as_numpy(pc.binary_length(texts)), np.frombuffer(texts.buffers()[2] or b"", np.uint8)
-    if characters.size and ord("0") <= characters.min() <= characters.max() <= ord("9"):
-        return _flag(lengths > 0, ValueKind.WHOLE)
-    if simple_numbers(texts) is None:
-        return np.zeros(len(texts), np.uint16)
-    if not (characters == ord(".")).any():
-        return np.full(len(texts), ValueKind.WHOLE, np.uint16)
-    point = as_numpy(pc.find_substring(texts, "."))
-    return _flag(point < 0, ValueKind.WHOLE) | _flag((point >= 0) & (lengths - point != len(".000")), ValueKind.POINT)
+    if simple.points is None:
+        return np.full(len(simple.lengths), ValueKind.WHOLE, np.uint16)
+    has_point, has_three = simple.points >= 0, simple.lengths - simple.points == len(".000")
+    return _flag(~has_point, ValueKind.WHOLE) | _flag(has_point & ~has_three, ValueKind.POINT)
 
 
 def _written_numbers(texts: pa.Array) -> Kinds:
