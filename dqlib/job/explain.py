@@ -61,11 +61,7 @@ def explained(job: Job, name: str, engine: EngineName | None, now: datetime) -> 
     if in_parts:
         yield from _in_parts(in_parts, engine, is_stored=is_stored)
         taken = (*in_parts.by_table.values(), in_parts.queries, in_parts.summarized.readings)
-        known = in_parts.known | {
-            measure: {}
-            for own in (*in_parts.by_table.values(), in_parts.queries, in_parts.summarized.readings)
-            for measure in own
-        }
+        known = in_parts.known | {measure: {} for own in taken for measure in own}
     elif dataset.incremental:
         yield f"  No states are used, since {'`outputs` need every row' if dataset.outputs else 'only files have them'}"
     work = plan(bound, known=known)

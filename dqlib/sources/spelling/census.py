@@ -42,6 +42,7 @@ class Span(NamedTuple):
 
 _Place = TypeVar("_Place")
 _Found = TypeVar("_Found", KindCounts, Summary)
+_Joined = tuple[Sequence[Summarized], pa.Array, SimpleNumbers | None]
 _Entries = dict[tuple[_Place, str, int], tuple[_Found, int | None]]  # by a part's file and start, and with its end
 
 
@@ -174,7 +175,7 @@ class Census:
 
 def _joined(
     table: pa.Table, columns: Sequence[Summarized]
-) -> Iterator[tuple[Sequence[Summarized], pa.Array, SimpleNumbers | None]]:
+) -> Iterator[_Joined]:
     """Several columns as one array, unless a value of one of them would send all through the patterns."""
     for first in range(0, len(columns), _JOINED_COLUMNS):
         some = columns[first : first + _JOINED_COLUMNS]
