@@ -96,11 +96,12 @@ class Connection:
         self.duckdb.execute(f"SET memory_limit = '{size} bytes'")
 
     @contextmanager
-    def _with_most_memory(self) -> Iterator[None]:
-        if not self._budget:
+    def _with_memory(self, size: int | None) -> Iterator[None]:
+        """None stands for the usual."""
+        if not size or not self._budget:
             yield
             return
-        self._limit_memory(self._budget.most_bytes)
+        self._limit_memory(size)
         yield
         with suppress(duckdb.OutOfMemoryException):  # what it holds now cannot spill
             self._limit_memory(self._budget.usual_bytes)
@@ -140,17 +141,20 @@ class Connection:
         return int(self.rows("SELECT current_setting('threads')")[0][0])
 
     def rows(self, statement: str) -> list[Sequence[Any]]:
+        sizes: list[int | None] = [None, *(self._budget.larger_sizes if self._budget else ())]
         with self.running(statement):
-            try:
-                return list(self.duckdb.execute(statement).fetchall())
-            except duckdb.OutOfMemoryException:
-                if not self._budget:
-                    raise
-            with self._with_most_memory():
-                return list(self.duckdb.execute(statement).fetchall())
+            for size in sizes[:-1]:
+                with suppress(duckdb.OutOfMemoryException):
+                    return self._fetched(statement, size)
+            return self._fetched(statement, sizes[-1])
+
+    def _fetched(self, statement: str, memory: int | None) -> list[Sequence[Any]]:
+        with self._with_memory(memory):
+            return list(self.duckdb.execute(statement).fetchall())
 
     def batches(self, statement: str, rows: int) -> Iterator[pa.RecordBatch]:
-        with self._with_most_memory():  # what has been handed on cannot be tried again
+        most = self._budget.most_bytes if self._budget else None
+        with self._with_memory(most):  # what has been handed on cannot be tried again
             yield from self._batches(statement, rows)
 
     def _batches(self, statement: str, rows: int) -> Iterator[pa.RecordBatch]:

@@ -57,7 +57,6 @@ class DuckDBEngine(Engine):
         self._spools: dict[Table, Spool] = {}
         self._numbers = count()
         self._kept: dict[str, str] = {}
-        self._aliased: dict[str, str] = {}  # by view
         self._spares, self._settings = spares, (memory_limit, sharing, frozenset(files), keeps_order)
         spare = spares.take(self._settings) if spares else None
         self._connection = spare or Connection(memory_limit, sharing, files, keeps_order=keeps_order)
@@ -117,7 +116,6 @@ class DuckDBEngine(Engine):
     def _alias(self, view: str, name: str) -> None:
         self._streamed.pop(view, None)
         self._definitions.pop(view, None)
-        self._aliased[view] = name
         self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS FROM {name}")
 
     def keep(self, view: str, query: exp.Query) -> None:
@@ -127,15 +125,6 @@ class DuckDBEngine(Engine):
         if view in self._kept:
             self._connection.rows(f"DROP TABLE {self._kept[view]}")
         self._kept[view] = table
-
-    def redefine(self, view: str, query: exp.Query) -> None:
-        if view in self._streamed and self._streamed[view][0] not in self._spools:
-            self.keep(view, query)  # or each later query would read all columns of the source
-            return
-        self._attach_columns_of(query)
-        name = f"dq_defined{next(self._numbers)}"
-        self.define(name, exp.replace_tables(query, {view: self._aliased[view]}))
-        self._alias(view, name)
 
     def rows(self, query: exp.Query) -> list[Row]:
         return self._connection.rows(self._print_with_its_columns(query))

@@ -1,5 +1,6 @@
 """How `memory_limit` is shared between DuckDB and the rest of the process."""
 
+import math
 from dataclasses import dataclass
 
 _INTERPRETER_BYTES = 200_000_000  # Python with its libraries
@@ -23,8 +24,12 @@ class Budget:
 
     @property
     def most_bytes(self) -> int:
-        """For a statement that cannot do with less."""
         return self.limit // self.sharing
+
+    @property
+    def larger_sizes(self) -> tuple[int, int]:
+        """To be tried in turn for a statement that cannot do with the usual."""
+        return math.isqrt(self.usual_bytes * self.most_bytes), self.most_bytes
 
     @property
     def threads(self) -> int:
