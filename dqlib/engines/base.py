@@ -76,8 +76,8 @@ class Engine(ABC):
         """Replace a view by a cheap query on it, whose rows need not be kept."""
         self.keep(view, query)
 
-    def set_aside(self, table: Table, ids: Sequence[str]) -> None:
-        """Have the next scan of the table keep these columns for later passes, if the dialect says that it can."""
+    def set_aside(self, table: Table, source: Source, ids: Sequence[str], later_ids: Sequence[str]) -> None:
+        """Attach the table, and have its first scan keep some columns for later passes, if the dialect can."""
         raise NotImplementedError
 
     def progress(self) -> float | None:
@@ -92,10 +92,10 @@ class Engine(ABC):
     def run(self, plan: Plan, sources: Mapping[Table, Source]) -> MeasuredValues:
         """Take a plan's measures. Tables that are not in `sources` have been loaded already."""
         for read in plan.reads:
-            if read.table in sources:
+            if read.table in sources and read.later_ids:
+                self.set_aside(read.table, sources[read.table], read.column_ids, read.later_ids)
+            elif read.table in sources:
                 self.load(read.table, sources[read.table], read.column_ids, keep=read.is_kept)
-            if read.later_ids:
-                self.set_aside(read.table, read.later_ids)
             if read.narrow:
                 self.keep(read.narrow_view, read.narrow)
         for view, query in plan.views.items():

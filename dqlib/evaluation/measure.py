@@ -110,10 +110,10 @@ def _hold_rows(work: Work, engine: Engine, source: Source) -> None:
     """Setting the columns aside is cheaper than a table of the engine's, but only by a table can it plan joins."""
     measures = (measure for assignment in work.assignments for measure in assignment.measures)
     joins = any(isinstance(m, Query) or (isinstance(m, Aggregate) and m.lookups) for m in measures)
-    sets_aside = engine.dialect.CAN_SET_ASIDE and not joins and not source.is_cheap_to_reread
-    engine.load(work.table, source, work.kept_ids, keep=not source.is_cheap_to_reread and not sets_aside)
-    if sets_aside:
-        engine.set_aside(work.table, work.kept_ids)
+    if engine.dialect.CAN_SET_ASIDE and not joins and not source.is_cheap_to_reread:
+        engine.set_aside(work.table, source, work.kept_ids, work.kept_ids)
+    else:
+        engine.load(work.table, source, work.kept_ids, keep=not source.is_cheap_to_reread)
 
 
 def _in_our_groups(values: MeasuredValues, work: Work) -> MeasuredValues:

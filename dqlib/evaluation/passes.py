@@ -41,12 +41,14 @@ def pack(
         needs_columns = table.view in by_name or any(scan.lookups for scan in scans)
         passes = sum(dialect.passes_for([measure.function for measure in scan.arguments]) for scan in scans)
         passes += sum(len(tally.keys) for tally in tallies)
-        if is_read_once and (needs_columns or passes > 1):
-            read.is_kept = needs_columns or not _narrow(read, scans, tallies)
-        if read.is_kept and dialect.CAN_SET_ASIDE and scans and not needs_columns:
+        if is_read_once and needs_columns:
+            read.is_kept = True
+        elif is_read_once and passes > 1 and dialect.CAN_SET_ASIDE and scans:
             is_first_enough = dialect.passes_for([measure.function for measure in scans[0].arguments]) == 1
             later: list[Scan | Tally] = [*scans[1 if is_first_enough else 0 :], *tallies]
-            read.is_kept, read.later_ids = False, column_ids(table, (tree for step in later for tree in step.trees()))
+            read.later_ids = column_ids(table, (tree for step in later for tree in step.trees()))
+        elif is_read_once and passes > 1:
+            read.is_kept = not _narrow(read, scans, tallies)
         result.reads.append(read)
         result.scans += scans
         result.tallies += tallies

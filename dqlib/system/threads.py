@@ -9,7 +9,8 @@ _Result = TypeVar("_Result")
 
 def parallel_map(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int = 16) -> list[_Result]:
     """The results in the order of the items. The first error in that order is raised."""
-    return list(parallel_results(work, items, threads))
+    listed = list(items)
+    return list(parallel_results(work, listed, threads) if len(listed) > 1 else map(work, listed))
 
 
 def parallel_results(

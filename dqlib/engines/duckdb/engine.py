@@ -6,14 +6,14 @@ from itertools import count
 from pathlib import Path
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from dqlib.engines.base import Consumer, Engine, Row, key_counts, wanted_of
+from dqlib.engines.base import Consumer, Engine, Row, wanted_of
 from dqlib.engines.duckdb.connection import Connection, literal, literal_list
 from dqlib.engines.duckdb.dialect import DuckDB
 from dqlib.engines.duckdb.parquet import native_files
+from dqlib.engines.duckdb.sifting import sifted_counts
 from dqlib.engines.duckdb.spares import Spares
 from dqlib.engines.duckdb.spool import Spool
 from dqlib.engines.duckdb.streams import Stream
@@ -25,14 +25,15 @@ from dqlib.engines.states.threads import Threads
 from dqlib.errors import QueryError, raise_alone
 from dqlib.sources.base import Executors, Source
 from dqlib.sources.native import ArrowTable
-from dqlib.sql.build import Expr, named, select, sql
+from dqlib.sql.build import Expr, select, sql
 from dqlib.sql.measures import Frequencies, GroupKey, KeyCounts, MeasuredValues, column_ids, grouped
 from dqlib.sql.schema import NUMERIC, Column, Family, Table
 from dqlib.system import storage
 
 _READ_ALIKE = (Family.TEXT, Family.BOOLEAN, *NUMERIC)
 _BATCH_ROWS = 1 << 13
-_ROWS_FOR_SIFTING = 500_000
+_HELD_BYTES = 1 << 24  # a smaller source is read into memory, where a second pass costs least
+_ROWS_FOR_SIFTING = 100_000
 _BYTES_PER_SIFTED_ROW = 100  # hashes cannot spill, so they get a fraction of the memory
 
 
@@ -95,13 +96,32 @@ class DuckDBEngine(Engine):
         if not isinstance(source.native, ArrowTable):
             self._streamed[table.view] = table, source, ids
 
-    def set_aside(self, table: Table, ids: Sequence[str]) -> None:
+    def load(self, table: Table, source: Source, ids: Sequence[str], *, keep: bool) -> None:
+        if not keep or not self._hold(table, source, ids):
+            super().load(table, source, ids, keep=keep)
+
+    def _hold(self, table: Table, source: Source, ids: Sequence[str]) -> bool:
+        """Read these columns into memory, if they are few enough."""
+        if not source.files or not source.has_parts or source.unpacked_size() > _HELD_BYTES:
+            return False
+        rows = Stream(source, wanted_of(table, ids), ids, most_readers=self._connection.most_readers).whole(
+            2 * _HELD_BYTES
+        )
+        if rows is None:
+            return False
+        name = f"dq_source{next(self._numbers)}"
+        self._connection.duckdb.register(name, rows)
+        self._alias(table.view, name)
+        return True
+
+    def set_aside(self, table: Table, source: Source, ids: Sequence[str], later_ids: Sequence[str]) -> None:
+        if self._hold(table, source, ids):
+            return
         spool = self._spools.get(table)
-        if not spool or not spool.holds(ids):  # it may, when some measures of a failed statement are tried again
-            self._spools[table] = Spool(self._connection.folder.name, ids)
+        if not spool or not spool.holds(later_ids):  # it may, when some measures of a failed statement are tried again
+            self._spools[table] = Spool(self._connection.folder.name, later_ids)
             self._connection.join_as_written()
-            if table.view in self._streamed:
-                self.attach(*self._streamed[table.view])
+        self.attach(table, source, ids)
 
     def _can_open(self, source: Source, columns: Iterable[Column | None]) -> bool:
         """Whether to use DuckDB's Parquet reader. It is twice as fast, but reads times and nested types differently."""
@@ -158,7 +178,7 @@ class DuckDBEngine(Engine):
         others = replace(tally, keys={measure: key for measure, key in tally.keys.items() if measure not in values})
         if tally.by or not _ROWS_FOR_SIFTING <= rows <= self._connection.memory_bytes() / _BYTES_PER_SIFTED_ROW:
             return values | super().tally(others, rows)
-        return values | {measure: {(): self._sifted_counts(tally, measure)} for measure in others.keys}
+        return values | sifted_counts(others, self._connection, self._print_with_its_columns)
 
     def _from_histogram(self, tally: Tally, measure: Frequencies) -> dict[GroupKey, KeyCounts]:
         """DuckDB's own sum of the logarithms would depend on the order of the keys."""
@@ -168,27 +188,6 @@ class DuckDBEngine(Engine):
         for *group, rows, keys in self.rows(query):
             histograms.setdefault(tuple(group), {})[rows] = keys
         return {group: key_counts_of(histogram) for group, histogram in histograms.items()}
-
-    def _sifted_counts(self, tally: Tally, measure: Frequencies) -> KeyCounts:
-        """Sorting hashes is faster than grouping, and a key whose hash is alone is unique. The rest are grouped."""
-        key, where = tally.keys[measure]
-        hashed = exp.Anonymous(this="HASH", expressions=[part.copy() for part in key])
-        statement = self._print_with_its_columns(select(named("h", [hashed]), tally.view, where))
-        with self._connection.running(statement):
-            hashes = np.asarray(self._connection.duckdb.execute(statement).fetchnumpy()["h0"])
-        hashes.sort()
-        repeats = hashes[1:][hashes[1:] == hashes[:-1]]
-        if not len(repeats):
-            return KeyCounts(len(hashes), len(hashes), len(hashes))
-        if len(repeats) > len(hashes) / 4:
-            return key_counts(self.rows(tally.query(measure))[0])
-        listed = pa.Array.from_buffers(pa.uint64(), len(repeats), [None, pa.py_buffer(repeats)])
-        self._connection.duckdb.register("dq_repeats", pa.Table.from_arrays([listed], ["h"]))
-        rest = key_counts(
-            self.rows(tally.query(measure, sql("COALESCE(:h IN (SELECT h FROM dq_repeats), FALSE)", h=hashed)))[0]
-        )
-        alone = len(hashes) - rest.rows
-        return KeyCounts(len(hashes), rest.distinct + alone, rest.once + alone, rest.n_ln_n)
 
     def arrow(self, query: exp.Query) -> pa.Table:
         statement = self.dialect.print(query)

@@ -48,6 +48,16 @@ class Stream:
         for _ in self._read_ahead():
             pass
 
+    def whole(self, most_bytes: int) -> pa.Table | None:
+        """None if the rows take more room, as those of a well compressed file may."""
+        parts, batches, size = self.source.parts(_PART_BYTES), [], 0
+        for batch in self._selection.read(parts) if len(parts) == 1 else self._read_ahead():
+            batches.append(batch)
+            size += batch.get_total_buffer_size()
+            if size > most_bytes:
+                return None
+        return pa.Table.from_batches(batches, self.schema)
+
     def _batches(self) -> Iterator[pa.RecordBatch]:
         try:
             if self._spool and self._spool.holds(self._names):

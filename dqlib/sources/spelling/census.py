@@ -173,9 +173,7 @@ class Census:
                 self._ledger.entries[place, span.location, span.start][0].update(counts)
 
 
-def _joined(
-    table: pa.Table, columns: Sequence[Summarized]
-) -> Iterator[_Joined]:
+def _joined(table: pa.Table, columns: Sequence[Summarized]) -> Iterator[_Joined]:
     """Several columns as one array, unless a value of one of them would send all through the patterns."""
     for first in range(0, len(columns), _JOINED_COLUMNS):
         some = columns[first : first + _JOINED_COLUMNS]
