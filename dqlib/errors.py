@@ -60,6 +60,10 @@ class OtherWidth(WrongGuess):
     """Some rows suggest another width for the table, so all rows must decide it."""
 
 
+class OtherKeys(WrongGuess):
+    """Some JSON records would give the table other columns, so all records must decide them."""
+
+
 class NoStates(DqlibError):
     """A table cannot be measured part by part after all, so the engine scans it as a whole."""
 

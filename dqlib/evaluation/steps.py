@@ -74,6 +74,7 @@ def evaluate_ruleset(
             cache.memory.scanned.update(scanned_files(work))
         return bound, work.kept_ids, measure(work, engines, cache.memory if cache else None)
 
+    sources["primary"].expect_whole_scan()
     # The rules are bound by what the first rows suggest. If the others show that to be wrong, all begins again.
     # So it does without a reference that turns out to be unreadable.
     bound, kept_ids, measurements = despite_references(sources, options.unreadable, engines, attempt)

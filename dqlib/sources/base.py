@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
-from dqlib.errors import SourceError, WrongGuess
+from dqlib.errors import DqlibError, SourceError
 from dqlib.sources.native import ParquetFiles
 from dqlib.sql.schema import Column, ElementPath
 from dqlib.system import storage
@@ -162,6 +162,9 @@ class Source:
         """What a scan should count, so that `confirm` needs no pass of its own."""
         return None
 
+    def expect_whole_scan(self) -> None:
+        """A promise that `until_confirmed` will have all rows read, so that the first ones may suggest the columns."""
+
     def expect_summaries(self, columns: Collection[Summarized]) -> None:
         """Have the next scan make these along the way. Only a text source can."""
         raise NotImplementedError
@@ -174,8 +177,8 @@ class Source:
         """Whether all values confirm the guessed number and date formats. If not, the columns get the right ones."""
         return True
 
-    def correct(self, error: WrongGuess) -> bool:
-        """Give up the guess that a scan has disproved. False if that changes nothing."""
+    def correct(self, error: DqlibError) -> bool:
+        """Give up the guess that the error disproves, or may come of. False if that changes nothing."""
         return False
 
 

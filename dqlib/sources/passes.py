@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import reduce
 from typing import TypeVar
 
-from dqlib.errors import WrongGuess
+from dqlib.errors import DqlibError
 from dqlib.sources.base import Cluster, Part, Source
 from dqlib.system import stopping
 from dqlib.system.threads import parallel_results
@@ -26,7 +26,7 @@ def until_confirmed(sources: Collection[Source], attempt: Callable[[], _Found]) 
             confirmations = [source.confirm() for source in sources]
             if all(confirmations):
                 return found
-        except WrongGuess as error:
+        except DqlibError as error:
             corrections = [source.correct(error) for source in sources]
             if not any(corrections):
                 raise

@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from dqlib.errors import CutInsideQuotes, SourceError, WrongGuess
+from dqlib.errors import CutInsideQuotes, DqlibError, OtherWidth, SourceError
 from dqlib.sources.base import Wanted
 from dqlib.sources.csv.catalog import drift_of, serde_parts
 from dqlib.sources.csv.files import CsvSchema, inspected, other_count
@@ -133,11 +133,12 @@ class DelimitedSource(TextSource):
         bounds = cuts(whole.layout.first_row, whole.size, size)
         return [replace(whole, start=start, end=end, size=whole.size // len(bounds)) for start, end in bounds]
 
-    def correct(self, error: WrongGuess) -> bool:
+    def correct(self, error: DqlibError) -> bool:
         if isinstance(error, CutInsideQuotes):
             was_cut, self.may_be_cut = self.may_be_cut, False
             return was_cut
-        if not self._is_guess or all(part.location != str(error) for part in self.whole_files):
+        is_ours = isinstance(error, OtherWidth) and any(part.location == str(error) for part in self.whole_files)
+        if not self._is_guess or not is_ours:
             return False
         if memory := self._settings.memory:  # so that the next run does not try the same guess
             memory.note(self._topics("other width")[str(error)], True)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from xxhash import xxh3_128_digest
 
-from dqlib.errors import SourceError, raise_alone
+from dqlib.errors import OtherKeys, SourceError, raise_alone
 from dqlib.sources.arrow.arrays import binaries, repeated
 from dqlib.sources.base import Wanted
 from dqlib.sources.epochs import Unit, as_iso
@@ -16,7 +16,7 @@ from dqlib.sources.json.grammar import LineForm
 from dqlib.sources.json.indexed import IndexedRecords, pieces_of
 from dqlib.sources.json.layout import JsonLayout, lists_in
 from dqlib.sources.json.parsed import ParsedRecords, values_of_lines
-from dqlib.sources.json.shapes import JsonColumn
+from dqlib.sources.json.shapes import JsonColumn, Survey
 from dqlib.sources.text import line_blocks, wrong_bytes
 from dqlib.sql.schema import ElementPath
 
@@ -43,10 +43,13 @@ class JsonPart:
     constants: Mapping[int, str | None] | None = None  # the partition columns
     epochs: Mapping[int, Unit] | None = None
     form: LineForm = _UNKNOWN  # of the whole file
+    guess: Survey | None = None  # if `shapes` come from the first records alone, all others are held to this
 
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         numbers = range(len(self.shapes)) if "row" in wanted else [n for n in wanted if isinstance(n, int)]
         for records in filter(len, self.batches()):
+            if self.guess:
+                self._require_foreseen(records, self.guess)
             arrays: dict[Wanted, pa.Array] = {number: self._column(number, records) for number in numbers}
             if "malformed" in wanted or "row" in wanted:
                 arrays["malformed"] = records.malformed(self.shapes, self.null_values)
@@ -57,6 +60,12 @@ class JsonPart:
                 if isinstance(path, ElementPath):
                     arrays[path] = records.elements(self.shapes[path.column], path, self.null_values)
             yield pa.record_batch([arrays[column] for column in wanted], schema=schema)
+
+    def _require_foreseen(self, records: Records, guess: Survey) -> None:
+        found = Survey()
+        records.add_to(found)
+        if not guess.foresees(found):
+            raise OtherKeys(self.location)
 
     def _column(self, number: int, records: Records) -> pa.Array:
         if self.constants and number in self.constants and not self.shapes[number].keys:

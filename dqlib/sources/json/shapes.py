@@ -89,6 +89,17 @@ class Survey:
                 self.keys.setdefault(key, Survey()).merge(survey)
         return self
 
+    def foresees(self, other: Survey) -> bool:
+        """Whether the same columns would follow, however many more values like the other's were merged in."""
+        if other.position > self.position or (other.has_numbers and not self.has_numbers):
+            return False
+        has_new_sort = (other.objects and not self.objects) or (other.others and not self.others)
+        if has_new_sort or (self.objects and self.others):  # of these two, the majority would decide
+            return False
+        if self.is_open_ended or other.is_open_ended:
+            return self.is_open_ended
+        return all(key in self.keys and self.keys[key].foresees(inner) for key, inner in other.keys.items())
+
     def has_room_for(self, keys: Collection[str], is_hopeless: bool) -> bool:
         if is_hopeless or self.is_open_ended or len({*self.keys, *keys}) > limits.JSON_KEYS:
             self.is_open_ended, self.keys = True, {}

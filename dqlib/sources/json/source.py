@@ -1,4 +1,4 @@
-"""JSON and JSON Lines files as one table. All records are surveyed first, so that a late key is not lost."""
+"""JSON and JSON Lines files as one table. All records are surveyed, so that a late key is not lost."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cached_property, partial, reduce
 import pyarrow as pa
 
 from dqlib import limits
-from dqlib.errors import SourceError
+from dqlib.errors import DqlibError, SourceError
 from dqlib.sources import passes
 from dqlib.sources.arrow.types import spark_name
 from dqlib.sources.base import Wanted
@@ -21,7 +21,7 @@ from dqlib.sources.json.grammar import LineForm
 from dqlib.sources.json.layout import JsonLayout, layout_of
 from dqlib.sources.json.reader import JsonPart
 from dqlib.sources.json.shapes import JsonColumn, Survey, encodable
-from dqlib.sources.json.survey import FileSurvey, merge_each_file, survey_each_file, survey_parts
+from dqlib.sources.json.survey import FileSurvey, first_guess, merge_each_file, survey_each_file, survey_parts
 from dqlib.sources.partitions import Partitioned
 from dqlib.sources.settings import SourceSettings
 from dqlib.sources.spelling.census import ColumnPath
@@ -38,6 +38,7 @@ class JsonSource(TextSource):
     def __init__(self, found: Partitioned, settings: SourceSettings) -> None:
         super().__init__(found.name, () if found.is_filtered_out else found.files, is_text=True)
         self._found, self._settings = found, settings
+        self._guess: Survey | None = None
 
         def layout(file: File) -> JsonLayout:
             about = "json", file, settings.way_of_reading()
@@ -49,8 +50,24 @@ class JsonSource(TextSource):
             for file, layout in zip(found.files, layouts, strict=True)
         ]
 
+    def expect_whole_scan(self) -> None:
+        is_large = self.unpacked_size() > passes.PART_BYTES and all(part.layout.is_lines for part in self._whole_files)
+        if is_large and not self._settings.memory and "_survey_of_files" not in vars(self):
+            self._guess = first_guess(self._whole_files)
+
+    def correct(self, error: DqlibError) -> bool:
+        """Any error may come of a key that the first records lack."""
+        if not self._guess:
+            return False
+        self._guess = None
+        for found in ("_survey_of_files", "_survey", "_shapes", "columns"):
+            vars(self).pop(found, None)
+        return True
+
     @cached_property
     def _survey_of_files(self) -> FileSurvey:
+        if self._guess:
+            return FileSurvey(self._guess)
         if memory := self._settings.memory:
             return self._survey_of_new_files(memory)
         return passes.over_parts(_cut_all(self._whole_files), survey_parts, FileSurvey.merge, self.cluster)
@@ -168,7 +185,8 @@ class JsonSource(TextSource):
                 n: values[folded(shape.name)] for n, shape in enumerate(shapes) if folded(shape.name) in values
             }
             form = self._survey_of_files.forms.get(whole.location, LineForm())
-            parts += _cut(replace(whole, shapes=shapes, constants=constants, epochs=epochs, form=form), size)
+            part = replace(whole, shapes=shapes, constants=constants, epochs=epochs, form=form, guess=self._guess)
+            parts += _cut(part, size)
         return parts
 
 

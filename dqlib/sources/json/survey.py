@@ -1,7 +1,7 @@
 """The first pass over JSON files, which finds their keys. It runs on Spark's executors too."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
 
@@ -10,6 +10,8 @@ from dqlib.sources.json.grammar import LineForm
 from dqlib.sources.json.layout import THE_OBJECTS, wrapped_list
 from dqlib.sources.json.reader import JsonPart
 from dqlib.sources.json.shapes import Survey, encodable
+
+_SAMPLED_FILES, _SAMPLE_BYTES = 4, 1 << 20
 
 
 @dataclass
@@ -53,6 +55,17 @@ def merge_each_file(surveys: dict[str, FileSurvey], more: dict[str, FileSurvey])
     for location, survey in more.items():
         surveys.setdefault(location, FileSurvey()).merge(survey)
     return surveys
+
+
+def first_guess(files: Sequence[JsonPart]) -> Survey | None:
+    """From the first lines of the largest files. None if no other record could confirm it."""
+    guess = Survey()
+    for file in sorted(files, key=lambda file: -file.size)[:_SAMPLED_FILES]:
+        own = _survey(replace(file, end=_SAMPLE_BYTES)).records
+        if own.objects < 2:  # a lone object may be a wrapper
+            return None
+        guess.merge(own)
+    return guess if guess.keys and guess.foresees(guess) else None
 
 
 def _survey(part: JsonPart) -> FileSurvey:
