@@ -12,6 +12,7 @@ setup: .venv/ready ## Install dqlib and the development tools into .venv
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dqlib needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q dqlib  # pip does so only for what it copies
 	@touch $@
 
 demo: setup ## Run the main job on synthetic data, and show what it would post to DataZone

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
-from xml.etree import ElementTree
 
 import click
 
@@ -61,6 +60,8 @@ def _message(rule: RuleResult, result: Result) -> str | None:
 
 def junit(results: Sequence[Result]) -> str:
     """A suite for each dataset and a case for each rule. A warning passes, and a muted failure is skipped."""
+    from xml.etree import ElementTree
+
     tags = {"FAIL": "failure", "ERROR": "error", "SKIP": "skipped", "MUTED": "skipped", "WARN": "system-out"}
     root = ElementTree.Element("testsuites", name="dqlib")
     for result in results:

@@ -207,7 +207,6 @@ def _show(
     work: Callable[[RunOptions], tuple[Job, Sequence[Result]]], output_format: str, report: str | None, **given: Any
 ) -> int:
     from dqlib.cli import rendering
-    from dqlib.job.announcing import previews
     from dqlib.job.dataset_run import RunOptions
     from dqlib.results import exit_code
 
@@ -215,6 +214,8 @@ def _show(
     job, results = work(options)
     requests = None
     if options.dry_run:
+        from dqlib.job.announcing import previews
+
         requests = previews(job, results)
     rendering.show(results, output_format, requests)
     if report:

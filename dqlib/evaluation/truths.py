@@ -56,7 +56,7 @@ def limits_of(test: Expr) -> list[Decimal | float]:
 
 
 def _number(literal: Expr) -> Decimal | float:
-    is_double = isinstance(literal, exp.Cast) and literal.is_type("double") and literal.this.is_string
+    is_double = isinstance(literal, exp.Cast) and literal.to.this is exp.DataType.Type.DOUBLE and literal.this.is_string
     if not _EXACT_NUMBER.fullmatch(text := literal.this.name if is_double else literal.sql()):
         raise MustRead
     return float(text) if is_double else Decimal(text)

@@ -22,17 +22,12 @@ from dqlib.evaluation.references import Unreadable, open_sources
 from dqlib.evaluation.steps import Evaluated, can_go_by_parts, evaluate_ruleset
 from dqlib.job import auto
 from dqlib.job.compiled import Dataset, Job
-from dqlib.job.delivery import store_and_deliver
 from dqlib.job.engines import NewEngine, Opener, duckdb_for
 from dqlib.job.file.settings import EngineName
 from dqlib.job.frames import rows_of
 from dqlib.job.incremental import cache_of, remembering, with_states_saved
 from dqlib.job.leads import with_leads
 from dqlib.job.progress import reporting
-from dqlib.outputs.flags import Flags
-from dqlib.outputs.folder import OutputFolder
-from dqlib.repository import Repository
-from dqlib.repository.streaks import with_failing_since
 from dqlib.results import Result
 from dqlib.results.history import GivenHistory, History
 from dqlib.rules.bound import BoundRuleset
@@ -42,6 +37,7 @@ from dqlib.system import stopping, storage
 
 if TYPE_CHECKING:
     from dqlib.engines.states.cache import StateCache
+    from dqlib.repository import Repository
 
 _SMALL_BYTES = 1 << 24
 
@@ -71,7 +67,11 @@ class DatasetRun:
     is_finished: bool = False
 
     def __post_init__(self) -> None:
-        self.repository = Repository(self.job.repository) if self.job.repository else None
+        self.repository: Repository | None = None
+        if self.job.repository:
+            from dqlib import repository
+
+            self.repository = repository.Repository(self.job.repository)
         self.outputs = None if self.options.dry_run else self.dataset.outputs
         self.result = self.result.amended(tags=self.dataset.tags, minimum_score=self.dataset.minimum_score)
 
@@ -88,6 +88,8 @@ class DatasetRun:
         """An output that holds other people's files stops the job. One that is out of reach stops this dataset."""
         if not self.outputs:
             return
+        from dqlib.outputs.folder import OutputFolder
+
         for location in self.outputs.locations.values():
             try:
                 OutputFolder(location).require_ours()
@@ -196,6 +198,7 @@ class DatasetRun:
     def _act_on_rows(self, engine: Engine, evaluated: Evaluated) -> None:
         from dqlib.outputs.dedupe import dedupe
         from dqlib.outputs.examples import examples
+        from dqlib.outputs.flags import Flags
         from dqlib.outputs.writing import write_outputs
 
         flags = Flags(evaluated.bound, skips_filtered=self.dataset.filtered_rows == "skipped")
@@ -225,12 +228,16 @@ class DatasetRun:
         stopping.check()  # what an interrupt cut short is no result
         self.result = self.result.owned_by(self.dataset.owner)
         if self.repository:
+            from dqlib.repository.streaks import with_failing_since
+
             self.result = with_failing_since(self.result, self.repository.runs(self.result.ruleset_name))
         self.result = self.result.amended(completed_on=datetime.now(UTC))
         for target in self.dataset.targets:
             self.result = target.prepared(self.result)
-        if self.options.dry_run:
+        if self.options.dry_run or not (self.repository or self.dataset.targets):
             return
+        from dqlib.job.delivery import store_and_deliver
+
         with self.noting_errors():
             targets = self.dataset.targets
             if self.repository and not self.options.publish:

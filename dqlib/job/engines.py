@@ -11,8 +11,6 @@ from dqlib.engines.base import Engine
 from dqlib.engines.duckdb.parquet import native_files
 from dqlib.engines.duckdb.spares import Spares
 from dqlib.engines.spark.choice import spark_engine
-from dqlib.engines.warehouses.source import open_in
-from dqlib.engines.warehouses.warehouse import connected
 from dqlib.job.compiled import Job
 from dqlib.job.file.settings import JobSettings
 from dqlib.rules.definition import has_sql
@@ -33,16 +31,20 @@ _COLUMNAR_PACKING = 2
 @contextmanager
 def opening(job: Job | JobSettings) -> Iterator[Opener]:
     """The job's connections stay open until the block ends."""
+    if not job.connections:
+        yield _open_files
+        return
+    from dqlib.engines.warehouses.source import open_in
+    from dqlib.engines.warehouses.warehouse import connected
+
     with connected(job.connections) as warehouses:
+        yield lambda own: open_in(warehouses[own.connection], own) if own.connection else _open_files(own)
 
-        def opener(source: SourceSettings) -> Source:
-            if source.connection:
-                return open_in(warehouses[source.connection], source)
-            from dqlib.engines.opening import open_filtered  # loads pyarrow, which Spark's frames do without
 
-            return open_filtered(source)
+def _open_files(source: SourceSettings) -> Source:
+    from dqlib.engines.opening import open_filtered  # loads pyarrow, which Spark's frames do without
 
-        yield opener
+    return open_filtered(source)
 
 
 def _import_for_spark() -> None:

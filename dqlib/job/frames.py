@@ -12,7 +12,6 @@ from dqlib.engines.base import Engine
 from dqlib.engines.spark.frames import FrameSource
 from dqlib.errors import RuleError, UsageError
 from dqlib.job.file.settings import EngineName
-from dqlib.outputs.frames import arrow_rows, spark_rows
 from dqlib.rules.bound import BoundRuleset
 from dqlib.rules.definition import Parameters, measured_rule, type_of
 from dqlib.sources.base import Source
@@ -58,6 +57,8 @@ def rows_of(
     bound: BoundRuleset, measured: MeasuredValues, filtered_rows: str, new_engine: Callable[[], Engine]
 ) -> Callable[[], Any]:
     """What `result.rows()` calls. The primary table must be a caller's."""
+    from dqlib.outputs.frames import arrow_rows, spark_rows
+
     if isinstance(bound.source, FrameSource):
         return partial(spark_rows, bound, filtered_rows == "skipped", new_engine)
     return partial(arrow_rows, bound, measured, filtered_rows == "skipped")

@@ -6,7 +6,6 @@ from dqlib.errors import StorageError
 from dqlib.job.compiled import Dataset, Job
 from dqlib.job.engines import Opener
 from dqlib.job.file.settings import EngineName
-from dqlib.repository.layout import Folders
 from dqlib.results import Result
 from dqlib.sources.base import Source
 from dqlib.system import storage
@@ -30,6 +29,7 @@ def cache_of(job: Job, name: str, *, may_write: bool) -> "StateCache | None":
     if not is_incremental(job.datasets[name]) or not job.repository:
         return None
     from dqlib.engines.states.cache import StateCache  # it loads DuckDB
+    from dqlib.repository.layout import Folders
 
     return StateCache(Folders(storage.resolve(job.repository), name).states, may_write=may_write)
 

@@ -13,7 +13,6 @@ from dqlib.errors import (
     UsageError,
 )
 from dqlib.job import auto
-from dqlib.job.announcing import announced
 from dqlib.job.compiled import Dataset, Job
 from dqlib.job.dataset_run import DatasetRun, RunOptions
 from dqlib.job.engines import NewEngine, duckdb_for, engine_for, opening
@@ -69,7 +68,9 @@ def run_job(job: Job, run: Run, options: RunOptions) -> Run:
             steps += [(check, new_engine) for check in alike if not check.is_finished]
         workers.run(lambda step: step[0].finish(step[1]), steps, job.parallel)
     results = [check.result for check in checks]
-    if options.announce and options.publish and not options.dry_run:
+    if options.announce and options.publish and not options.dry_run and job.targets:
+        from dqlib.job.announcing import announced
+
         results = announced(job, results)
     return replace(run, results=tuple(results))
 

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain, repeat, takewhile
 from typing import IO, Any
 
 import pyarrow as pa
@@ -73,10 +74,10 @@ def _stream(location: str, offset: int) -> Iterator[IO[bytes]]:
         raise SourceError(str(error)) from error
 
 
-def chunks(location: str, encoding: str, size: int, offset: int = 0) -> Iterator[bytes]:
+def chunks(location: str, encoding: str, size: int, offset: int = 0, first_size: int = 0) -> Iterator[bytes]:
     """UTF-8 files pass through unchecked, since a chunk may end inside a character."""
     with _stream(location, offset) as stream:
-        raw = iter(lambda: stream.read(size), b"")
+        raw = takewhile(len, map(stream.read, chain([first_size or size], repeat(size))))
         try:
             yield from raw if encoding == "utf-8" else (text.encode() for text in codecs.iterdecode(raw, encoding))
         except UnicodeError:
@@ -103,7 +104,7 @@ def line_blocks(
     """Whole lines, from the first line break after `start` (or else from byte `first`) to the first after `end`."""
     position, rest = start, b""
     to_skip, is_in_earlier_line = 0 if start else first, bool(start)
-    for chunk in chunks(location, encoding, size, start):
+    for chunk in chunks(location, encoding, size, start, size // 4):  # a sample needs no more
         is_last = False
         if end and (line_break := _LINE_BREAK.search(chunk, max(end - position, 0))):
             chunk, is_last = chunk[: line_break.end()], True

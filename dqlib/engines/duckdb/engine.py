@@ -13,7 +13,7 @@ from dqlib.engines.base import Consumer, Engine, Row, wanted_of
 from dqlib.engines.duckdb.connection import Connection, literal, literal_list
 from dqlib.engines.duckdb.dialect import DuckDB
 from dqlib.engines.duckdb.parquet import native_files
-from dqlib.engines.duckdb.sifting import sifted_counts
+from dqlib.engines.duckdb.sifting import counts_in_memory, sifted_counts
 from dqlib.engines.duckdb.spares import Spares
 from dqlib.engines.duckdb.spool import Spool
 from dqlib.engines.duckdb.streams import Stream
@@ -57,6 +57,7 @@ class DuckDBEngine(Engine):
         self._streamed: dict[str, tuple[Table, Source, Sequence[str]]] = {}
         self._definitions: dict[str, exp.Query] = {}  # by view
         self._spools: dict[Table, Spool] = {}
+        self._held: dict[str, pa.Table] = {}  # by view
         self._numbers = count()
         self._kept: dict[str, str] = {}
         self._spares, self._settings = spares, (memory_limit, sharing, frozenset(files), keeps_order)
@@ -104,14 +105,14 @@ class DuckDBEngine(Engine):
         """Read these columns into memory, if they are few enough."""
         if not source.files or not source.has_parts or source.unpacked_size() > _HELD_BYTES:
             return False
-        rows = Stream(source, wanted_of(table, ids), ids, most_readers=self._connection.most_readers).whole(
-            2 * _HELD_BYTES
-        )
+        stream = Stream(source, wanted_of(table, ids), ids, most_readers=self._connection.most_readers)
+        rows = stream.whole(2 * _HELD_BYTES)
         if rows is None:
             return False
         name = f"dq_source{next(self._numbers)}"
         self._connection.duckdb.register(name, rows)
         self._alias(table.view, name)
+        self._held[table.view] = rows
         return True
 
     def set_aside(self, table: Table, source: Source, ids: Sequence[str], later_ids: Sequence[str]) -> None:
@@ -131,11 +132,13 @@ class DuckDBEngine(Engine):
 
     def define(self, view: str, query: exp.Query) -> None:
         self._streamed.pop(view, None)
+        self._held.pop(view, None)
         self._definitions[view] = query
         self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS {self.dialect.print(query)}")
 
     def _alias(self, view: str, name: str) -> None:
         self._streamed.pop(view, None)
+        self._held.pop(view, None)
         self._definitions.pop(view, None)
         self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS FROM {name}")
 
@@ -174,7 +177,8 @@ class DuckDBEngine(Engine):
         return {measure: aggregates.finished(measure.function, states.of[f]) for measure, f in formulas.items()}
 
     def tally(self, tally: Tally, rows: int) -> MeasuredValues:
-        values: MeasuredValues = {m: self._from_histogram(tally, m) for m in tally.keys if m.with_entropy}
+        values = counts_in_memory(tally, self._held[tally.view]) if tally.view in self._held else {}
+        values |= {m: self._from_histogram(tally, m) for m in tally.keys if m.with_entropy and m not in values}
         others = replace(tally, keys={measure: key for measure, key in tally.keys.items() if measure not in values})
         if tally.by or not _ROWS_FOR_SIFTING <= rows <= self._connection.memory_bytes() / _BYTES_PER_SIFTED_ROW:
             return values | super().tally(others, rows)

@@ -1,4 +1,4 @@
-"""Counts keys by sorting their hashes, which is faster than grouping. A key whose hash is alone is unique."""
+"""Two ways to count keys that are faster than a GROUP BY."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from sqlglot import exp
 from dqlib.engines.base import key_counts
 from dqlib.engines.duckdb.connection import Connection
 from dqlib.engines.plan import Tally
+from dqlib.engines.states.keys import key_counts_of
 from dqlib.sources.arrow.arrays import from_numbers
 from dqlib.sql.build import Expr, is_present, named, select, sql
 from dqlib.sql.measures import Frequencies, KeyCounts, MeasuredValues
@@ -19,8 +20,20 @@ from dqlib.system.threads import parallel_results
 _Hashes = NDArray[Any]
 
 
+def counts_in_memory(tally: Tally, rows: pa.Table) -> MeasuredValues:
+    """For the keys that are one text column without its NULLs. Arrow has counted before DuckDB would have planned."""
+    values: MeasuredValues = {}
+    for measure, ((key, *more), where) in tally.keys.items():
+        is_text = isinstance(key, exp.Column) and key.name in rows.schema.names and rows[key.name].type == pa.string()
+        if is_text and not more and not tally.by and where == is_present(key):
+            counts = rows[key.name].drop_null().value_counts().field("counts")
+            histogram = zip(*(own.to_pylist() for own in counts.value_counts().flatten()), strict=True)
+            values[measure] = {(): key_counts_of(dict(histogram))}
+    return values
+
+
 def sifted_counts(tally: Tally, connection: Connection, printed: Callable[[exp.Query], str]) -> MeasuredValues:
-    """The tally must have no groups. Each key's hashes are sorted while DuckDB finds those of the next."""
+    """Sorts each key's hashes, while DuckDB finds those of the next. Only rows whose hash repeats are grouped."""
 
     def hashes_of(measure: Frequencies) -> _Hashes:
         statement = printed(select(named("h", [_hash(tally, measure)]), tally.view, tally.keys[measure][1]))

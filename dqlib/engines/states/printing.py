@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -49,8 +50,14 @@ def of_counts(counts: ValueCounts, *, is_stored: bool) -> Formula:
     return Formula(VALUES, (counts.column,) if is_stored and counts.column else (), _DIALECT.print(counts.query))
 
 
+@lru_cache(1024)
+def _printed_once(tree: Expr) -> str:
+    """Equal rules on equal schemas give equal trees."""
+    return _DIALECT.print(tree)
+
+
 def _printed(trees: Iterable[Expr]) -> tuple[str, ...]:
-    return tuple(map(_DIALECT.print, trees))
+    return tuple(map(_printed_once, trees))
 
 
 def _rows(view: str, lookups: Sequence[Lookup]) -> str:

@@ -88,7 +88,7 @@ def records(
 
 
 def blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip()
+    return not any(map(str.strip, cells))
 
 
 class Rows(NamedTuple):
