@@ -20,7 +20,7 @@ from dqlib.sources.json.shapes import JsonColumn, Survey
 from dqlib.sources.text import line_blocks, wrong_bytes
 from dqlib.sql.schema import ElementPath
 
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 22
 _BATCH_RECORDS = 1 << 13
 _SMALL_FILE_BYTES = 1 << 16  # an index of fewer does not pay
 _UNKNOWN = LineForm()
