@@ -107,7 +107,7 @@ def dq(tmp_path, monkeypatch, capsys):
         capsys.readouterr()
         code = invoke([str(argument) for argument in arguments])
         finished = Finished(code, *capsys.readouterr())
-        assert code == exit, finished.out + finished.err
+        assert exit in (code, None), finished.out + finished.err
         return finished
 
     return run

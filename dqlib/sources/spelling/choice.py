@@ -20,7 +20,6 @@ from dqlib.sources.spelling.kinds import (
     Classifier,
     KindCounts,
     ValueKind,
-    counts_of,
 )
 from dqlib.sql.schema import Family, Spelling
 
@@ -85,7 +84,7 @@ def partition_spelling(values: Iterable[str | None], settings: SourceSettings) -
     @cache
     def spelling() -> Spelling:
         kinds = Classifier(settings.now.year, settings.date_format).kinds(strings(distinct))
-        return spelling_of(ColumnCounts({"": counts_of(kinds)}), settings)
+        return spelling_of(ColumnCounts({"": KindCounts(kinds.tolist())}), settings)
 
     return spelling
 
