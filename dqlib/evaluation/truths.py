@@ -12,7 +12,12 @@ from dqlib.sql.build import Expr
 from dqlib.sql.schema import Extent
 
 _EXACT_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")  # 1e3 is a double
-_ORDERS = {exp.GT: operator.gt, exp.GTE: operator.ge, exp.LT: operator.lt, exp.LTE: operator.le}
+_ORDERS: dict[type, Callable[[Any, Any], Any]] = {
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+}
 
 Truth = bool | None
 Cases = Mapping[str, Sequence[Extent | None]]  # each column's values in each set of rows; None where they are NULL

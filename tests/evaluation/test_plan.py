@@ -107,13 +107,14 @@ def test_a_wide_table_is_read_once_too(bound_to_files, run):
         (SCANNED, Spark(), "nothing"),
         (SCANNED, Spark(uses_deequ=True), "nothing"),
         ([*SCANNED, 'Median "a" > 0'], Spark(uses_deequ=True), "what is aggregated"),
-        (KEYS, DuckDB(), "what is aggregated"),
+        (KEYS, DuckDB(), "the keys, aside"),
         (JOINED, DuckDB(), "columns"),
     ],
 )
 def test_a_file_is_kept_only_for_a_second_pass(bound_to_files, rules, dialect, kept):
     reading = plan_of(bound_to_files(rules, dialect)).reads[0]
     assert (reading.is_kept, reading.narrow is not None) == (kept == "columns", kept == "what is aggregated")
+    assert bool(reading.later_ids) == (kept == "the keys, aside")
 
 
 def test_a_table_that_is_cheap_to_read_again_is_not_kept(bound_to_files):

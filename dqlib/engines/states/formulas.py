@@ -15,7 +15,6 @@ from dqlib.engines.duckdb.connection import Connection
 from dqlib.engines.states import aggregates, moments
 from dqlib.engines.states.aggregates import MOST_VALUES, NOT_KEPT, VALUES, GroupStates
 from dqlib.engines.states.keys import Keys, group_number, run_starts
-from dqlib.results import privacy
 from dqlib.sources.arrow.arrays import from_numbers, numbers_of
 from dqlib.sql.measures import GroupKey
 
@@ -64,6 +63,8 @@ def states_of(formulas: Iterable[Formula], connection: Connection) -> States:
 
 
 def _value_counts(formula: Formula, connection: Connection) -> GroupStates:
+    from dqlib.results import privacy  # its package loads pydantic, which executors can mostly do without
+
     counts = {tuple(key): n for *key, n in connection.rows(f"FROM ({formula.rows}) LIMIT {MOST_VALUES + 1}")}
     cells = (key[-1] for key in counts if key and isinstance(key[-1], str))
     is_withheld = any(not privacy.may_name(column, cell) for column in formula.arguments for cell in cells)
@@ -123,7 +124,7 @@ def _add_from_values(states: States, formulas: Sequence[Formula], connection: Co
     batch_rows = max(_BATCH_CELLS // len(values), _LEAST_BATCH_ROWS)
 
     found: dict[Formula, GroupStates] = {formula: {} for formula in formulas}
-    keys: dict[Formula, list[Keys]] = {formula: [] for formula in formulas if formula.function == KEYS}
+    hashes: dict[Formula, dict[GroupKey, list[np.ndarray]]] = {f: {} for f in formulas if f.function == KEYS}
     for batch in connection.batches(f"SELECT {columns} FROM {formulas[0].rows}", batch_rows):
         for group, rows in _groups(batch, len(by)):
             for formula in formulas:
@@ -131,7 +132,7 @@ def _add_from_values(states: States, formulas: Sequence[Formula], connection: Co
                 if not present.num_rows:  # such an array may have no buffer
                     state: Any = 0 if formula.function == KEYS else None
                 elif formula.function == KEYS:
-                    keys[formula].append(Keys.of(_words(present.column(0)), group_number(group)))
+                    hashes[formula].setdefault(group, []).append(_words(present.column(0)))
                     state = present.num_rows
                 else:
                     doubles = [numbers_of(column).view(np.float64) for column in present.columns]
@@ -141,7 +142,9 @@ def _add_from_values(states: States, formulas: Sequence[Formula], connection: Co
         if any(len(by_group) > limits.GROUPS for by_group in found.values()):
             raise too_many_groups()
     states.of |= found
-    states.keys |= {formula: Keys.joined(pieces) for formula, pieces in keys.items()}
+    for formula, by_group in hashes.items():
+        pieces = (Keys.of(np.concatenate(words, axis=1), group_number(group)) for group, words in by_group.items())
+        states.keys[formula] = Keys.joined(pieces)
 
 
 def _groups(batch: pa.RecordBatch, labels: int) -> Iterator[tuple[GroupKey, pa.RecordBatch]]:

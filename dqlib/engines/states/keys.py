@@ -62,7 +62,7 @@ class Keys(NamedTuple):
     @classmethod
     def of(cls, words: np.ndarray, group: int = 0) -> "Keys":
         """From a hash for each row."""
-        _, words = sorted_words(words)
+        words = np.sort(words) if len(words) == 1 else sorted_words(words)[1]
         starts = run_starts(words)
         counts = narrowed(np.diff(starts, append=words.shape[1]))
         return cls(words.take(starts, axis=1), counts, _constant(group, len(starts)), _constant(0, len(starts)))

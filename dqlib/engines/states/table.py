@@ -157,7 +157,10 @@ class TableStates:
         to_read = [file for file in source.files if self._file_of(file.location) in lacking]
         size = sum(file.size for file in to_read)
         tasks = self._tasks(lacking, task_bytes(size, executors.cores))
-        shards = _shards(source.unpacked_size(to_read), updates.values(), executors.cores)
+        key_bytes = source.unpacked_size(to_read)
+        if source.row_count is not None:  # in a wide table, the keys are a small part of the files
+            key_bytes = min(key_bytes, source.row_count * len(updates) * _HELD_ENTRY_BYTES)
+        shards = _shards(key_bytes, updates.values(), executors.cores)
         needed = {number for numbers in lacking.values() for number in numbers}
         joined = {view for number in needed for view in printing.joined_views(self._measures[number])}
         reads = [read for read in self._references if read.table.view in joined]
