@@ -11,7 +11,7 @@ from dqlib.sources.base import AsNumber, Part, Source, TextPart, Wanted
 from dqlib.sources.numbers import digits_and_doubles
 from dqlib.sources.spelling.census import Census, Watch
 
-MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 23, 1 << 27
+MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 23, 1 << 28
 FILE_OPENING_BYTES = 1 << 16  # what opening a file costs, as bytes read
 
 

@@ -203,10 +203,10 @@ class SparkEngine(Engine):
         total = rows * len(words)
         is_worth_numpy = self._uses_python_workers or (self._has_python_workers and total >= _KEYS_FOR_NUMPY)
         if rows and is_worth_numpy and not tally.by:
-            is_tiny = bool(self._settings and self._settings.is_tiny)
+            is_at_hand = tally.view in self._views.kept or bool(self._settings and self._settings.is_tiny)
             with self._translated():
                 frame = self.frame(select(named("h", chain.from_iterable(words)), tally.view))
-                counts = keys.sorted_counts(frame, list(map(len, words)), total, is_tiny=is_tiny)
+                counts = keys.sorted_counts(frame, list(map(len, words)), total, is_at_hand=is_at_hand)
         else:
             labels = len(tally.by) + 1
             counts = {tuple(row[:labels]): row[labels:] for row in self.rows(keys.grouping(tally, words))}

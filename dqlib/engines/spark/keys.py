@@ -37,10 +37,15 @@ def grouping(tally: Tally, words: Sequence[tuple[Expr, ...]]) -> exp.Select:
     return Tally.summary(grouped(counted, len(labels) + 2), len(labels), with_entropy)
 
 
-def sorted_counts(words: DataFrame, widths: Sequence[int], total: int, *, is_tiny: bool) -> dict[tuple[Any, ...], Row]:
-    """In numpy, on the executors. It gives the fields of KeyCounts by the key's number."""
+def sorted_counts(
+    words: DataFrame, widths: Sequence[int], total: int, *, is_at_hand: bool
+) -> dict[tuple[Any, ...], Row]:
+    """In numpy, on the executors. It gives the fields of KeyCounts by the key's number.
+
+    One task counts few keys without a shuffle, if their table is tiny or kept, and so `is_at_hand`.
+    """
     ship_package(words.sparkSession)
-    if is_tiny and total <= _KEYS_PER_PARTITION:
+    if is_at_hand and total <= _KEYS_PER_PARTITION:
         counted = words.coalesce(1).mapInArrow(partial(fingerprints.count_alone, widths), fingerprints.COUNTS)
     else:
         slots = cores(words.sparkSession)

@@ -15,6 +15,7 @@ class Views:
         self._cleanup = ExitStack()
         self.names: dict[str, str] = {}  # in Spark, by the name that queries use
         self.frames: dict[str, DataFrame] = {}
+        self.kept: set[str] = set()
 
     def define(self, view: str, frame: DataFrame, *, keep: bool = False) -> None:
         name = f"{view}_{os.urandom(6).hex()}"
@@ -25,7 +26,9 @@ class Views:
         frame.createTempView(name)
         if self._is_shared:  # those of a session of our own go with it
             self._cleanup.callback(self._session.catalog.dropTempView, name)
+        self.kept.discard(view)
         if keep:
+            self.kept.add(view)
             frame.persist(StorageLevel.MEMORY_AND_DISK)
             self._cleanup.callback(frame.unpersist)
         self.names[view], self.frames[view] = name, frame
