@@ -38,6 +38,7 @@ bench: setup ## Run every benchmark, in about an hour; ARGS may hold --scale, --
 	$(BENCH).features $(ARGS) >/dev/null
 	$(BENCH).scaling $(ARGS) >/dev/null
 	$(BENCH).growing $(ARGS) >/dev/null
+	$(BENCH).memory
 	$(BENCH).render $(patsubst %,build/bench/%.json,peers features startup scaling growing) --chart build/bench/peers.svg
 
 bench-peers: setup ## Time dqlib beside other tools; ARGS=--help lists the options
