@@ -33,11 +33,9 @@ def arrow_rows(bound: BoundRuleset, measured: MeasuredValues, skips_filtered: bo
         flags.load_references(engine, keep=True)
         flags.drop_settled_tests(measured)
         flags.keep_partners(engine)
-        marked = flags.marked([])
-        if flags.lookups:  # joins shuffle the rows, so they are numbered first
-            numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
-            engine.keep("dq_marked", marked.from_(numbered.subquery(table.view)).order_by("dq_position"))
-            marked = select([exp.Star()], "dq_marked")
+        # Joins shuffle the rows, so they are numbered first. DuckDB makes one even of a subquery or a long IN list.
+        numbered = select([exp.Star(), sql("ROW_NUMBER() OVER () AS dq_position")], table.view)
+        engine.keep("dq_marked", flags.marked([]).from_(numbered.subquery(table.view)).order_by("dq_position"))
         columns = flags.columns()
-        added = engine.arrow(select(aliased(columns.values(), columns), marked))
+        added = engine.arrow(select(aliased(columns.values(), columns), "dq_marked"))
     return with_columns(source.given, dict(zip(added.column_names, added.columns, strict=True)))

@@ -3,6 +3,8 @@
 import random
 from collections import Counter
 
+import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -55,3 +57,19 @@ def test_a_large_table_keeps_its_order_through_a_join():
     table = pa.Table.from_batches(pa.table({"id": keys}).to_batches(10_000))
     verdicts = dqlib.evaluate(table, 'IsUnique "id"').rows()["DataQualityEvaluationResult"].to_pylist()
     assert [place for place, verdict in enumerate(verdicts) if verdict == "Failed"] == [7, 200_000, 300_000, 300_001]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'ColumnValues "n" in [0, 1, 2, 3, 4, 5, 6]',
+        'ColumnValues "n" < 7 where "n IN (SELECT n FROM primary WHERE n > 3)"',
+    ],
+)
+def test_a_large_table_keeps_its_order_through_a_join_that_duckdb_makes(rule, monkeypatch):
+    connect = duckdb.connect
+    monkeypatch.setattr(duckdb, "connect", lambda config: connect(config={**config, "threads": 4}))
+    numbers = np.random.default_rng(0).integers(0, 10, 400_000)
+    table = pa.Table.from_batches(pa.table({"n": numbers}).to_batches(50_000))
+    verdicts = dqlib.evaluate(table, rule).rows()["DataQualityEvaluationResult"].to_numpy()
+    assert np.array_equal(verdicts == "Failed", numbers >= 7)
