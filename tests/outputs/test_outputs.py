@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import dqlib
 from dqlib.system import storage
 from dqlib.system.listing import data_files
 
@@ -160,3 +161,14 @@ def test_dedupe_by_many_keys(engine, dq, write):
     [result] = dq("run", write("job.yaml", {"datasets": {"t": dataset}}), "--engine", engine, "--format=json").json
     assert [step["RemovedRows"] for step in result["Dedupe"]] == [0, *[1] * 7]
     dq("check", "o", "--rule=RowCount = 9", "--engine=duckdb")
+
+
+def test_a_rule_that_breaks_the_scan_of_a_large_source_spoils_no_rule_on_elements(write, monkeypatch):
+    monkeypatch.setattr("dqlib.engines.duckdb.engine._HELD_BYTES", 0)
+    write("t.jsonl", "".join(f'{{"id": {n}, "items": [{{"n": {n}}}]}}\n' for n in range(4)))
+    overflows = 'Mean "id" > 0 where "CAST(id AS BIGINT) * 9223372036854775807 > 0"'
+    rules = f'Rules = [{overflows}, Sum "items[*].n" = 6, ColumnValues "items[*].n" > 0]'
+    job = write("job.yaml", {"datasets": {"t": {"source": "t.jsonl", "rules": rules, "outputs": {"failed": "bad"}}}})
+    [result] = dqlib.run(job, engine="duckdb")
+    assert [verdict.result for verdict in result.rule_results] == ["ERROR", "PASS", "FAIL"]
+    assert result.outputs["failed"].row_count == 1

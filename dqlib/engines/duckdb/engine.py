@@ -134,7 +134,7 @@ class DuckDBEngine(Engine):
         self._streamed.pop(view, None)
         self._held.pop(view, None)
         self._definitions[view] = query
-        self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS {self.dialect.print(query)}")
+        self._connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS {self._print_with_its_columns(query)}")
 
     def _alias(self, view: str, name: str) -> None:
         self._streamed.pop(view, None)
