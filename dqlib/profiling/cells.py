@@ -53,8 +53,9 @@ def _as_text(values: Values, column: Column) -> Expr:
             nanos=values.nanos(column),
         )
     value = values.key(column)
-    if column.family is Family.FLOAT:  # -0.0 is 0.0
-        return values.dialect.shortest_text(sql("CASE WHEN :value = 0 THEN ABS(:value) ELSE :value END", value=value))
+    if column.family is Family.FLOAT:  # -0.0 is 0.0, and -NaN is NaN
+        signed = "CASE WHEN :number <> 0 THEN :value ELSE ABS(:value) END"
+        return values.dialect.shortest_text(sql(signed, number=values.dialect.without_nan(value), value=value))
     is_plain = column.family is not Family.OTHER and (values.dialect.IS_IN_UTC or column.type != "timestamp")
     text = sql("CAST(:value AS STRING)", value=value) if is_plain else values.dialect.as_text(value, column.type)
     return only_if(sql(":value IS NOT NULL", value=values.of(column)), text)

@@ -89,6 +89,13 @@ def test_columns_counted_apart_equal_those_counted_together(monkeypatch):
     assert dqlib.profile(table, show_values="*") == together
 
 
+@pytest.mark.parametrize("long_column_bytes", [0, 1 << 18], ids=["apart", "together"])
+def test_the_sign_of_a_zero_or_a_nan_makes_no_other_value(long_column_bytes, monkeypatch):
+    monkeypatch.setattr(profiler, "_LONG_COLUMN_BYTES", long_column_bytes)
+    [column] = dqlib.profile(pa.table({"x": [-math.nan, math.nan, -0.0, 0.0, -1.0, 1.0, None]})).columns
+    assert (column.distinct, column.unique) == (4, 2)
+
+
 @pytest.mark.parametrize(
     ("name", "text", "duplicates"),
     [
