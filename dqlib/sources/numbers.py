@@ -20,6 +20,7 @@ class SimpleNumbers(NamedTuple):
 
     lengths: NDArray[np.int32]
     points: NDArray[np.int32] | None  # the place of each one's point, or -1; None if none has a point
+    negatives: int
 
 
 def simple_numbers(texts: pa.Array) -> SimpleNumbers | None:
@@ -31,18 +32,18 @@ def simple_numbers(texts: pa.Array) -> SimpleNumbers | None:
     signs, lengths = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
     if not len(signs) or signs.max() > _NINE or (least := signs.min()) < _DASH:
         return None
-    digits, points = lengths, None
+    digits, points, negatives = lengths, None, 0
     if least < _ZERO:
         is_negative = (signs.take(bounds[:-1] - bounds[0], mode="clip") == _DASH) & (lengths > 0)
-        digits, not_digits = lengths - is_negative, np.count_nonzero(signs < _ZERO) - np.count_nonzero(is_negative)
-        if not_digits:
+        digits, negatives = lengths - is_negative, int(np.count_nonzero(is_negative))
+        if not_digits := np.count_nonzero(signs < _ZERO) - negatives:
             points = numbers_of(pc.find_substring(texts, "."))
             has_point = (points >= 0) & (lengths > 0)
             if np.count_nonzero(has_point) != not_digits:
                 return None
             digits = digits - has_point
     is_sound = np.where(is_present(texts), digits > 0, lengths == 0).all() if texts.null_count else digits.all()
-    return SimpleNumbers(lengths, points) if is_sound else None
+    return SimpleNumbers(lengths, points, negatives) if is_sound else None
 
 
 def digits_and_doubles(texts: pa.Array, simple: SimpleNumbers | None = None) -> tuple[pa.Array, pa.Array]:
@@ -58,5 +59,7 @@ def digits_and_doubles(texts: pa.Array, simple: SimpleNumbers | None = None) -> 
 
 def _doubles_of(texts: pa.Array, simple: SimpleNumbers) -> pa.Array:
     if simple.points is None and simple.lengths.max() <= _DIGITS_OF_A_LONG:  # integers are parsed faster
-        return texts.cast(pa.int64()).cast(pa.float64(), safe=False)
+        integers = texts.cast(pa.int64())
+        if not simple.negatives or np.count_nonzero(numbers_of(integers.drop_null()) < 0) == simple.negatives:  # no -0
+            return integers.cast(pa.float64(), safe=False)
     return texts.cast(pa.float64())

@@ -36,7 +36,8 @@ class Spool:
                         if file.write(piece) != piece.size:
                             raise OSError(0, "the disk is full")
                 yield batch
-        self._path, self._schemas, self._spans, self.is_full = Path(path), schemas, spans, True
+        if not self.is_full:  # another stream of the same statement may have filled it, and be read already
+            self._path, self._schemas, self._spans, self.is_full = Path(path), schemas, spans, True
 
     def holds(self, ids: Iterable[str]) -> bool:
         return self.is_full and all(name in self._schemas for name in ids)
