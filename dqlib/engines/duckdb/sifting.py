@@ -47,7 +47,8 @@ def sifted_counts(tally: Tally, connection: Connection, printed: Callable[[exp.Q
         if len(repeats) > rows / 4:
             return key_counts(connection.rows(printed(tally.query(measure)))[0])
         connection.duckdb.register("dq_repeats", pa.Table.from_arrays([from_numbers(repeats, pa.uint64())], ["h"]))
-        is_repeat = sql(":h IN (SELECT h FROM dq_repeats)", h=_hash(tally, measure))
+        # Without COALESCE this is a semi join, for which DuckDB may hash a whole stream, which it takes for one row.
+        is_repeat = sql("COALESCE(:h IN (SELECT h FROM dq_repeats), FALSE)", h=_hash(tally, measure))
         rest = key_counts(connection.rows(printed(tally.query(measure, is_repeat)))[0])
         alone = rows - rest.rows
         return KeyCounts(rows, rest.distinct + alone, rest.once + alone)
