@@ -104,6 +104,14 @@ def test_duckdb_sifts_keys_to_the_counts_that_grouping_gives(numbers):
         assert dqlib.evaluate(data, rules).rule_results == grouped
 
 
+@pytest.mark.parametrize("low", [0, -5, 2**40, -(2**63)])
+@pytest.mark.parametrize("span", [2**32 - 1, 2**32, 2**63])
+def test_duckdb_tells_integers_apart_that_share_their_low_half(low, span, monkeypatch):
+    monkeypatch.setattr("dqlib.engines.duckdb.engine._ROWS_FOR_SIFTING", 1)
+    numbers = [low, low + 1, low + 1, min(low + span, 2**63 - 1)]
+    assert dqlib.evaluate(pa.table({"n": numbers}), ['DistinctValuesCount "n" = 3', 'Uniqueness "n" = 0.5']).passed
+
+
 def test_a_callers_workers_need_none_of_our_packages(spark, monkeypatch):
     monkeypatch.setattr("dqlib.engines.spark.engine._KEYS_FOR_NUMPY", 1)
     monkeypatch.setattr(spark.sparkContext, "pythonExec", "/nowhere/python3")

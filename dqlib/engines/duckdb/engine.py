@@ -85,7 +85,7 @@ class DuckDBEngine(Engine):
             reader = (
                 f"read_parquet({literal_list(native_files(source))}, can_have_nan = true, hive_partitioning = false)"
             )
-            self._connection.rows(f"CREATE TEMP VIEW {name} AS SELECT {columns} FROM {reader}")
+            name = f"(SELECT {columns} FROM {reader})"
             self._opened[table.view] = Stream(source, wanted, ids)
         else:
             spool = self._spools.get(table)

@@ -71,5 +71,7 @@ def _hash(tally: Tally, measure: Frequencies) -> Expr:
 
 def _repeats(hashes: _Hashes) -> tuple[int, _Hashes]:
     """Their number, and in order those that equal an earlier one."""
+    if hashes.dtype == np.int64 and len(hashes) and int(hashes.max()) - int(hashes.min()) < 1 << 32:
+        hashes = hashes.astype(np.uint32)  # the low halves of such integers differ too, and sort twice as fast
     hashes.sort()
     return len(hashes), hashes[1:][hashes[1:] == hashes[:-1]]

@@ -58,11 +58,15 @@ def joined(found: Partitioned, heads: Sequence[Head], settings: SourceSettings) 
             raise SourceError(f"{head.location} has no column, or two of one name")
     headers = {schema: _header(schema, found) for schema in by_schema}
     union = ColumnUnion(sorted(headers.values(), key=fullest_first), found)
-    names = {s: [None if place is None else s.names[place] for place in union.places(headers[s])] for s in by_schema}
-    held = [
-        [Stored(s.field(name).type, by_schema[s], name) for s in by_schema if (name := names[s][number]) is not None]
-        for number in range(len(union.names))
-    ]
+    names: dict[pa.Schema, list[str | None]] = {}
+    held: list[list[Stored]] = [[] for _ in union.names]
+    for schema, own_heads in by_schema.items():
+        # Arrow builds these lists, and a schema's hash, anew at each use.
+        own_names, own_types, places = schema.names, schema.types, union.places(headers[schema])
+        names[schema] = [None if place is None else own_names[place] for place in places]
+        for stored, place in zip(held, places, strict=True):
+            if place is not None:
+                stored.append(Stored(own_types[place], own_heads, own_names[place]))
     pairs = [_column(found, name, stored, settings) for name, stored in zip(union.names, held, strict=True)]
     columns, types = [column for column, _ in pairs], [kind for _, kind in pairs]
     columns, layout = retyped(found.name, columns, types, found.declared, settings)
@@ -119,7 +123,8 @@ def _drift(
                 drift.add_lacking([column], locations)
             elif folded(column) not in stated and schema.field(name).type != pa.null():
                 drift.compare_type(column, spark_name(common(schema.field(name).type)), locations)
-        if others := [name for name in schema.names if name not in names[schema]]:
+        taken = set(names[schema])
+        if others := [name for name in schema.names if name not in taken]:
             drift.add_surplus(locations, others)
         if found.by_position:
             drift.compare_order(drift.declared, schema.names, locations)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -24,7 +25,7 @@ from dqlib.sources.csv.widths import RowShape, fitted
 from dqlib.sources.text import line_blocks, lines_before, wrong_bytes
 
 _BLOCK_BYTES = 1 << 20
-_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 24, 8  # each column of each batch takes some calls, so wide rows get larger ones
+_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 8, 8  # each batch takes some calls, so wide rows get larger ones
 _BETWEEN_CELLS = b"\xff"  # UTF-8 never uses this byte
 
 
@@ -121,7 +122,7 @@ class DelimitedPart:
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         places = (self.fields[column] for column in wanted if isinstance(column, int))
         fields = sorted({0, *(field for field in places if field is not None), *self.layout.padding})
-        size = _BLOCK_BYTES * (min(len(wanted) // _COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS) or 1)
+        size = _BLOCK_BYTES * (min(self.layout.width // _COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS) or 1)
         for block in self._checked_blocks(size):
             for rows in self._parse(block, fields, "row" in wanted):
                 yield pa.record_batch([self._array(column, rows) for column in wanted], schema=schema)
@@ -239,7 +240,15 @@ class DelimitedPart:
     def _lines(self, unquoted: bytes) -> list[bytes] | None:
         if self.layout.null_values or list(self.fields) != list(range(self.layout.width)):
             return None
-        return unquoted.replace(self.layout.delimiter.encode(), _BETWEEN_CELLS).splitlines()
+        # numpy is several times as fast as `replace` and `splitlines`, and lets other readers run meanwhile.
+        signs = np.frombuffer(unquoted, np.uint8)
+        joined = (signs | (signs == ord(self.layout.delimiter)) * np.uint8(ord(_BETWEEN_CELLS))).tobytes()
+        ends = np.flatnonzero((signs == ord("\n")) | (signs == ord("\r")))
+        starts = np.append(0, ends[:-1] + 1)
+        is_filled = starts < ends
+        return [
+            joined[start:end] for start, end in zip(starts[is_filled].tolist(), ends[is_filled].tolist(), strict=True)
+        ]
 
     def _arrow_table(
         self, text: bytes, fields: Sequence[int], broken: list[str], *, quotes_make_a_value: bool = False

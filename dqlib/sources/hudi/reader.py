@@ -56,7 +56,8 @@ class FileSlice:
 
     def _of_base_file(self, names: Sequence[str], share: slice) -> Iterator[pa.RecordBatch]:
         with opened(self.file.location, "parquet") as parquet:
-            stored = [name for name in names if name in parquet.schema_arrow.names]
+            in_file = set(parquet.schema_arrow.names)
+            stored = [name for name in names if name in in_file]
             yield from batches(parquet, range(parquet.num_row_groups)[share], stored)
 
     def _merged(self, names: Sequence[str]) -> pa.RecordBatch:

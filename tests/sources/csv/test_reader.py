@@ -65,3 +65,23 @@ def test_rows_are_those_that_were_written(
     assert Counter((*row[:-1], row[-1] is not None) for row in whole) == Counter(expected)
     assert Counter(last_column) == Counter((row[width - 1],) for row in expected)
     assert sorted(Counter(hashes).values()) == sorted(Counter(map(tuple, kept)).values())
+
+
+ENDINGS = st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\r\r\n"])
+PLAIN_CELLS = st.sampled_from(["", "a", "é", "a\ta", "a,"])
+
+
+@given(
+    rows=st.lists(st.tuples(st.just("a") | PLAIN_CELLS, PLAIN_CELLS, st.sampled_from(["", "", '"']), ENDINGS)),
+    block_bytes=st.integers(1, 60),
+)
+def test_equal_rows_have_one_fingerprint_with_any_quotes_and_line_breaks(tmp_path_factory, rows, block_bytes):
+    path = tmp_path_factory.getbasetemp() / "fingerprints.csv"
+    lines = (f"{first};{quote}{second}{quote}{ending}" for first, second, quote, ending in rows)
+    path.write_bytes("".join(["x;y\n", *lines]).encode())
+    source = open_source(SourceSettings(path=str(path), delimiter=";", skip=0))
+    with patch.object(reader, "_BLOCK_BYTES", block_bytes):
+        found = _read(source, [0, 1, "row"], 1000)
+    written = [(first or None, second or None) for first, second, *_ in rows if first or second]
+    assert [row[:2] for row in found] == written
+    assert len(set(found)) == len({row[2] for row in found}) == len(set(written))
