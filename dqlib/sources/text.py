@@ -5,7 +5,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, repeat, takewhile
 from typing import IO, Any
@@ -17,6 +17,7 @@ from dqlib import limits
 from dqlib.errors import SourceError, StorageError, raise_alone
 from dqlib.system import storage
 
+_USUAL_BLOCK_BYTES = 1 << 20
 _LINE_BREAK = re.compile(rb"[\r\n]")
 _DECOMPRESSORS: dict[str, Any] = {
     "gz": gzip.open,
@@ -25,10 +26,6 @@ _DECOMPRESSORS: dict[str, Any] = {
     "zst": lambda stream: pa.CompressedInputStream(pa.PythonFile(stream, "r"), "zstd"),
     "deflate": lambda stream: pa.CompressedInputStream(pa.PythonFile(stream, "r"), "gzip"),  # it knows zlib's too
 }
-
-# glibc hands large arrays back to the system, and mapping them anew for each block took a third of the time. Once it
-# has freed one of this size, it keeps the smaller ones: see M_MMAP_THRESHOLD in mallopt(3). No page is touched here.
-np.empty(1 << 24, np.uint8)
 
 
 def _decompressor(location: str) -> Any:
@@ -79,12 +76,10 @@ def _stream(location: str, offset: int) -> Iterator[IO[bytes]]:
         raise SourceError(str(error)) from error
 
 
-def chunks(
-    location: str, encoding: str, size: int, offset: int = 0, first_sizes: Sequence[int] = ()
-) -> Iterator[bytes]:
+def chunks(location: str, encoding: str, size: int, offset: int = 0, first_size: int = 0) -> Iterator[bytes]:
     """UTF-8 files pass through unchecked, since a chunk may end inside a character."""
     with _stream(location, offset) as stream:
-        raw = takewhile(len, map(stream.read, chain(first_sizes, repeat(size))))
+        raw = takewhile(len, map(stream.read, chain([first_size or size], repeat(size))))
         try:
             yield from raw if encoding == "utf-8" else (text.encode() for text in codecs.iterdecode(raw, encoding))
         except UnicodeError:
@@ -105,14 +100,23 @@ def first_lines(location: str, encoding: str, size: int, count: int) -> bytes:
     return bytes(head)
 
 
+def _keep_large_arrays() -> None:
+    """glibc hands large arrays back to the system, and mapping them anew for each block takes a third of the time.
+
+    Once it has freed one of this size, it keeps the smaller ones: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(1 << 24, np.uint8)  # which touches no page
+
+
 def line_blocks(
     location: str, encoding: str, size: int, start: int = 0, end: int | None = None, first: int = 0
 ) -> Iterator[bytes]:
     """Whole lines, from the first line break after `start` (or else from byte `first`) to the first after `end`."""
+    if size > _USUAL_BLOCK_BYTES:
+        _keep_large_arrays()
     position, rest = start, b""
     to_skip, is_in_earlier_line = 0 if start else first, bool(start)
-    first_sizes = [] if start else [size // 16, size // 4]  # a sample needs no more
-    for chunk in chunks(location, encoding, size, start, list(filter(None, first_sizes))):
+    for chunk in chunks(location, encoding, size, start, size // 4):  # a sample needs no more
         is_last = False
         if end and (line_break := _LINE_BREAK.search(chunk, max(end - position, 0))):
             chunk, is_last = chunk[: line_break.end()], True

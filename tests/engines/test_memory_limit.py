@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import pyarrow as pa
 import pytest
 
 from dqlib.engines.duckdb.connection import Connection
@@ -25,3 +26,11 @@ def test_a_statement_gets_the_whole_limit_if_it_must_and_no_more():
         assert connection.memory_bytes() == usual
         with pytest.raises(DqlibError, match="Out of Memory"):
             connection.rows(MEDIAN.format(20_000_000))
+        assert connection.memory_bytes() == usual
+
+
+def test_a_wide_table_is_written_by_one_thread_if_two_do_not_fit():
+    batch = pa.record_batch({f"c{number}": ["a"] * 100 for number in range(3000)})
+    with closing(Connection("300MB")) as connection:
+        connection.duckdb.register("wide", pa.Table.from_batches([batch] * 8))
+        assert connection.rows(f"COPY wide TO '{connection.folder.name}/wide.parquet'") == [(800,)]

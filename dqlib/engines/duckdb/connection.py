@@ -93,7 +93,7 @@ class Connection:
             SET allowed_directories = [{literal(self.folder.name)}];
             SET allowed_paths = {literal_list(files)}; SET GLOBAL parquet_metadata_cache = true;
             SET GLOBAL enable_geoparquet_conversion = false;
-            SET allowed_configs = ['memory_limit', 'disabled_optimizers'];
+            SET allowed_configs = ['memory_limit', 'threads', 'disabled_optimizers'];
             SET enable_external_file_cache = false; SET enable_external_access = false; SET lock_configuration = true"""
         )
 
@@ -116,9 +116,11 @@ class Connection:
             yield
             return
         self._limit_memory(size)
-        yield
-        with suppress(duckdb.OutOfMemoryException):  # what it holds now cannot spill
-            self._limit_memory(self._budget.usual_bytes)
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):  # what it holds now cannot spill, or it has stopped for good
+                self._limit_memory(self._budget.usual_bytes)
 
     def join_as_written(self) -> None:
         """From now on, hash the right side of each join. DuckDB takes a stream for one row, and would hash that."""
@@ -150,12 +152,15 @@ class Connection:
         return int(self.rows("SELECT current_setting('threads')")[0][0])
 
     def rows(self, statement: str) -> list[Sequence[Any]]:
-        sizes: list[int | None] = [None, *(self._budget.larger_sizes if self._budget else ())]
         with self.running(statement):
-            for size in sizes[:-1]:
+            if not self._budget:
+                return self._fetched(statement, None)
+            for size in (None, *self._budget.larger_sizes):
                 with suppress(duckdb.OutOfMemoryException):
                     return self._fetched(statement, size)
-            return self._fetched(statement, sizes[-1])
+            self.duckdb.execute("SET threads = 1")  # each has buffers for every column, which cannot spill
+            self._has_failed = True  # so no other dataset gets this connection
+            return self._fetched(statement, self._budget.most_bytes)
 
     def _fetched(self, statement: str, memory: int | None) -> list[Sequence[Any]]:
         with self._with_memory(memory):

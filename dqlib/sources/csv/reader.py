@@ -25,7 +25,8 @@ from dqlib.sources.csv.widths import RowShape, fitted
 from dqlib.sources.text import line_blocks, lines_before, wrong_bytes
 
 _BLOCK_BYTES = 1 << 20
-_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 8, 8  # each batch takes some calls, so wide rows get larger ones
+# Each batch takes some calls for each column, and many for its fingerprints. So wide rows get larger blocks.
+_COLUMNS_FOR_A_BLOCK, _HASHED_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 24, 9, 8
 _BETWEEN_CELLS = b"\xff"  # UTF-8 never uses this byte
 
 
@@ -122,8 +123,10 @@ class DelimitedPart:
     def read(self, wanted: Sequence[Wanted], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         places = (self.fields[column] for column in wanted if isinstance(column, int))
         fields = sorted({0, *(field for field in places if field is not None), *self.layout.padding})
-        size = _BLOCK_BYTES * (min(self.layout.width // _COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS) or 1)
-        for block in self._checked_blocks(size):
+        blocks = len(wanted) // _COLUMNS_FOR_A_BLOCK
+        if "row" in wanted:
+            blocks = self.layout.width // _HASHED_COLUMNS_FOR_A_BLOCK
+        for block in self._checked_blocks(_BLOCK_BYTES * (min(blocks, _MOST_BLOCKS) or 1)):
             for rows in self._parse(block, fields, "row" in wanted):
                 yield pa.record_batch([self._array(column, rows) for column in wanted], schema=schema)
 
