@@ -28,7 +28,7 @@ from dqlib.sql.schema import Table
 from dqlib.system.plain import identity
 
 _UNSTORED = ""  # stands for all files, if their states need not be told apart
-_SHARD_BYTES, _LEAST_SHARD_BYTES, _MOST_SHARD_BITS = 1 << 27, 1 << 22, 12  # of the files whose keys a shard sorts
+_SHARD_BYTES, _LEAST_SHARD_BYTES, _MOST_SHARD_BITS = 1 << 26, 1 << 22, 12  # of the files whose keys a shard sorts
 _HELD_ENTRY_BYTES, _SEARCHED_ENTRIES_PER_BYTE = 32, 4  # what stored keys cost, as bytes of files
 
 

@@ -20,8 +20,10 @@ from dqlib.sources.base import Part
 from dqlib.sources.spelling.census import Ledger
 from dqlib.sources.tasks import Selection
 
-_CHUNK_BYTES = 1 << 26  # of rows in memory; DuckDB plans its queries anew for each chunk
-_HELD_KEYS = 1 << 21
+# Of rows in memory. DuckDB plans its queries anew for each chunk, so more formulas call for larger chunks.
+_LEAST_CHUNK_BYTES, _CHUNK_BYTES_PER_FORMULA, _CHUNK_BYTES = 1 << 24, 1 << 20, 1 << 26
+_SORTED_KEYS, _KEYS_PER_MESSAGE = 1 << 17, 1 << 9  # of one formula, before they go to the shards
+_HELD_KEYS = 1 << 21  # of all formulas
 
 
 class Task(NamedTuple):
@@ -62,12 +64,13 @@ class TableJob:
         if duckdb.__version__ != self.duckdb_version:
             raise NoStates(f"the executors have DuckDB {duckdb.__version__}, and the driver {self.duckdb_version}")
         found, held = Found(ledger=task.ledger), dict[int, list[Keys]]()
+        most_keys = min(max(_SORTED_KEYS, len(self.shards) * _KEYS_PER_MESSAGE) * len(self.updates), _HELD_KEYS)
         try:
             for file, number, states, keys in self._states(task):
                 aggregates.add(self.formulas[number].function, found.states.setdefault((number, file), {}), states)
                 if keys is not None:
                     held.setdefault(number, []).append(keys.in_file(self.updates[number].added[file]))
-                    if sum(piece.size for pieces in held.values() for piece in pieces) > _HELD_KEYS:
+                    if sum(piece.size for pieces in held.values() for piece in pieces) > most_keys:
                         yield from self._by_shard(held)
                         held = {}
         except (SourceError, ChangedError):
@@ -81,15 +84,18 @@ class TableJob:
         if not task.parts:
             return
         formulas = {number: self.formulas[number] for number in task.formulas}
+        chunk_bytes = min(max(len(formulas) * _CHUNK_BYTES_PER_FORMULA, _LEAST_CHUNK_BYTES), _CHUNK_BYTES)
         with closing(Connection(threads=1)) as connection:
             for view, (selection, parts) in self.references.items():
                 connection.duckdb.register(view, pa.Table.from_batches(selection.read(parts), selection.schema))
             for file, parts in task.parts.items():
-                for chunk in _chunks(task.selection.read(parts), task.selection.schema):
+                for chunk in _chunks(task.selection.read(parts), task.selection.schema, chunk_bytes):
                     connection.duckdb.register(self.view, chunk)
                     for view, query in task.views.items():
                         connection.rows(f"CREATE OR REPLACE TEMP VIEW {view} AS {query}")
                     states = states_of(formulas.values(), connection)
+                    connection.duckdb.unregister(self.view)
+                    del chunk  # or two would be held while the next is read
                     yield from ((file, n, states.of[f], states.keys.get(f)) for n, f in formulas.items())
 
     def _by_shard(self, held: Mapping[int, Sequence[Keys]]) -> Iterator[tuple[int, Found]]:
@@ -120,13 +126,14 @@ class TableJob:
         return merged
 
 
-def _chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+def _chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema, most_bytes: int) -> Iterator[pa.Table]:
     """At least one, which may be empty."""
-    held, size = list[pa.RecordBatch](), 0
+    held, size, is_first = list[pa.RecordBatch](), 0, True
     for batch in batches:
-        if size >= _CHUNK_BYTES:
-            yield pa.Table.from_batches(held, schema)
-            held, size = [], 0
         held.append(batch)
         size += batch.get_total_buffer_size()
-    yield pa.Table.from_batches(held, schema)
+        if size >= most_bytes:
+            yield pa.Table.from_batches(held, schema)
+            held, size, is_first = [], 0, False
+    if held or is_first:
+        yield pa.Table.from_batches(held, schema)

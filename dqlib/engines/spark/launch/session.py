@@ -86,6 +86,7 @@ def _local_settings(is_light: bool) -> dict[str, str]:
     options = ["-XX:+UseParallelGC", "-XX:-UsePerfData", f"-Djava.io.tmpdir={_scratch().name}"]
     options += ["-Xss16m", "-XX:-DontCompileHugeMethods", *class_archive.java_options(require_java())]
     options += ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseTransparentHugePages"]  # not every Java has them all
+    options += ["-XX:NewRatio=11", "-XX:NewSize=96m"]  # by default, garbage fills a third of the heap
     if is_light:
         options.append("-XX:TieredStopAtLevel=1")
     else:  # the optimising compiler skips the code that plans queries, on which it spends more than it saves
