@@ -21,6 +21,18 @@ class SimpleNumbers(NamedTuple):
     lengths: NDArray[np.int32]
     points: NDArray[np.int32] | None  # the place of each one's point, or -1; None if none has a point
     negatives: int
+    signs: NDArray[np.uint8]  # of all texts, one after the other
+    starts: NDArray[np.int32]
+
+    def could_be_thousands(self) -> NDArray[np.bool_]:
+        """Whether the point could be a thousands separator, as in 1.250."""
+        assert self.points is not None
+        has_three_decimals: NDArray[np.bool_] = (self.points > 0) & (self.lengths - self.points == len(".000"))
+        if not has_three_decimals.any():
+            return has_three_decimals
+        is_negative = self.signs.take(self.starts, mode="clip") == _DASH
+        first_digits = self.signs.take(self.starts + is_negative, mode="clip")
+        return np.asarray(has_three_decimals & (first_digits > _ZERO) & (self.points - is_negative <= len("999")))
 
 
 def simple_numbers(texts: pa.Array) -> SimpleNumbers | None:
@@ -32,9 +44,9 @@ def simple_numbers(texts: pa.Array) -> SimpleNumbers | None:
     signs, lengths = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
     if not len(signs) or signs.max() > _NINE or (least := signs.min()) < _DASH:
         return None
-    digits, points, negatives = lengths, None, 0
+    starts, digits, points, negatives = bounds[:-1] - bounds[0], lengths, None, 0
     if least < _ZERO:
-        is_negative = (signs.take(bounds[:-1] - bounds[0], mode="clip") == _DASH) & (lengths > 0)
+        is_negative = (signs.take(starts, mode="clip") == _DASH) & (lengths > 0)
         digits, negatives = lengths - is_negative, int(np.count_nonzero(is_negative))
         if not_digits := np.count_nonzero(signs < _ZERO) - negatives:
             points = numbers_of(pc.find_substring(texts, "."))
@@ -43,7 +55,7 @@ def simple_numbers(texts: pa.Array) -> SimpleNumbers | None:
                 return None
             digits = digits - has_point
     is_sound = np.where(is_present(texts), digits > 0, lengths == 0).all() if texts.null_count else digits.all()
-    return SimpleNumbers(lengths, points, negatives) if is_sound else None
+    return SimpleNumbers(lengths, points, negatives, signs, starts) if is_sound else None
 
 
 def digits_and_doubles(texts: pa.Array, simple: SimpleNumbers | None = None) -> tuple[pa.Array, pa.Array]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow.compute as pc
 
 from dqlib.errors import SourceError
@@ -38,7 +39,7 @@ class Quoting:
 
     def check(self, text: bytes) -> Checked | None:
         """Sorts the lines into sound and broken ones. None if the text ends inside a quoted value."""
-        if not self.occurs_in(text):
+        if not self.occurs_in(text) or self._encloses_whole_values(text):
             return Checked(text, [])
         # RE2 clears a block many times faster than Python goes through its records.
         if pc.match_substring_regex(binaries(text, len(text)), rf"\A(?:{self._record(strict=True)})*\z")[0].as_py():
@@ -56,6 +57,18 @@ class Quoting:
                 broken.append(found[0].rstrip(b"\r\n"))
             position = found.end()
         return Checked(b"".join(sound), broken)
+
+    def _encloses_whole_values(self, text: bytes) -> bool:
+        """Whether the quotes open and close values in turn. A doubled one closes its value and opens it again."""
+        signs_of_a_bound = (self.delimiter + self.quote + "\r\n").encode()
+        if self.escape or len(signs_of_a_bound) != 4 or not text.endswith((b"\n", b"\r")):
+            return False
+        signs = np.frombuffer(text, np.uint8)
+        quotes = np.flatnonzero(signs == ord(self.quote))
+        is_bound = np.zeros(256, np.bool_)
+        is_bound[list(signs_of_a_bound)] = True
+        before, after = signs.take(quotes[::2] - 1), signs.take(quotes[1::2] + 1)  # at -1 stands the last line break
+        return len(before) == len(after) and bool(is_bound.take(before).all() and is_bound.take(after).all())
 
     def require_no_rows_inside(self, text: bytes, width: int) -> None:
         """Two stray quotes make one sound value of the rows between them. Then every line of it has a row's width."""

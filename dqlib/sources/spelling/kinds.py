@@ -96,8 +96,7 @@ class Classifier:
 
     def _of_values(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
         simple = simple or simple_numbers(texts)
-        kinds = _plain_numbers(simple) if simple else np.zeros(len(texts), np.uint16)
-        kinds |= _where(kinds == 0, texts, self._unless_words)
+        kinds = _plain_numbers(simple) if simple else self._unless_words(texts)
         if self.date_format:  # 20240131 is a number as well
             kinds |= self._dates_in(self.date_format, ValueKind.STATED, texts)
         return kinds
@@ -166,11 +165,12 @@ def _is(texts: pa.Array, pattern: str) -> _Mask:
 
 
 def _plain_numbers(simple: SimpleNumbers) -> Kinds:
-    """A fast path without patterns, for plain numbers. Not for three decimals: 1.250 may also be a thousand."""
+    """A fast path without patterns, for plain numbers."""
     if simple.points is None:
         return np.full(len(simple.lengths), ValueKind.WHOLE, np.uint16)
-    has_point, has_three = simple.points >= 0, simple.lengths - simple.points == len(".000")
-    return _flag(~has_point, ValueKind.WHOLE) | _flag(has_point & ~has_three, ValueKind.POINT)
+    has_point = simple.points >= 0
+    kinds = _flag(~has_point, ValueKind.WHOLE) | _flag(has_point, ValueKind.POINT)
+    return kinds | _flag(simple.could_be_thousands(), SIGNS | ValueKind.DOTTED)
 
 
 def _written_numbers(texts: pa.Array) -> Kinds:
