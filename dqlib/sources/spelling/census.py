@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dqlib.sources.arrow.arrays import in_one_piece
 from dqlib.sources.base import Summarized, TextPart, Wanted
-from dqlib.sources.numbers import SimpleNumbers, simple_numbers
+from dqlib.sources.numbers import simple_numbers
 from dqlib.sources.spelling.kinds import Classifier, KindCounts, Kinds, counts_of
 from dqlib.sources.summaries import NumberGrid, Summary, of_nulls
 
@@ -42,7 +42,6 @@ class Span(NamedTuple):
 
 _Place = TypeVar("_Place")
 _Found = TypeVar("_Found", KindCounts, Summary)
-_Joined = tuple[Sequence[Summarized], pa.Array, SimpleNumbers | None]
 _Entries = dict[tuple[_Place, str, int], tuple[_Found, int | None]]  # by a part's file and start, and with its end
 
 
@@ -144,7 +143,11 @@ class Census:
         if not table.num_rows:
             return
         uncounted = dict.fromkeys(self._places)
-        for columns, texts, simple in _joined(table, [own for own in self._summarized if own.limits is not None]):
+        of_numbers = [own for own in self._summarized if own.limits is not None]
+        for first in range(0, len(of_numbers), _JOINED_COLUMNS):
+            columns = of_numbers[first : first + _JOINED_COLUMNS]
+            texts = pa.concat_arrays([chunk for own in columns for chunk in table[str(own.column)].chunks])
+            simple = simple_numbers(texts)
             self._summarize(columns, NumberGrid(texts, simple, columns), spans)
             places = [ColumnPath(own.column) for own in columns]
             if all(place in uncounted for place in places):
@@ -171,17 +174,6 @@ class Census:
         for span, rows in spans.items():
             for place, counts in zip(places, counts_of(grid[:, rows]), strict=True):
                 self._ledger.entries[place, span.location, span.start][0].update(counts)
-
-
-def _joined(table: pa.Table, columns: Sequence[Summarized]) -> Iterator[_Joined]:
-    """Several columns as one array, unless a value of one of them would send all through the patterns."""
-    for first in range(0, len(columns), _JOINED_COLUMNS):
-        some = columns[first : first + _JOINED_COLUMNS]
-        texts = pa.concat_arrays([chunk for own in some for chunk in table[str(own.column)].chunks])
-        if simple := simple_numbers(texts):
-            yield some, texts, simple
-        else:
-            yield from (([own], texts.slice(n * len(table), len(table)), None) for n, own in enumerate(some))
 
 
 def count_parts(watch: Watch, schema: pa.Schema, parts: Iterable[TextPart]) -> Ledger:

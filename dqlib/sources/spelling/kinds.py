@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlib.sources.arrow.arrays import as_numpy, picked, strings
-from dqlib.sources.numbers import SimpleNumbers, simple_numbers
+from dqlib.sources.numbers import SimpleNumbers, are_simple, simple_numbers
 from dqlib.sql.dates import ISO, DateFormat
 from dqlib.sql.schema import Spelling
 from dqlib.sql.values import PLAIN_NUMBER, WRITTEN_NUMBER
@@ -96,10 +96,14 @@ class Classifier:
 
     def _of_values(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
         simple = simple or simple_numbers(texts)
-        kinds = _plain_numbers(simple) if simple else self._unless_words(texts)
+        kinds = _plain_numbers(simple) if simple else self._of_mixed_values(texts)
         if self.date_format:  # 20240131 is a number as well
             kinds |= self._dates_in(self.date_format, ValueKind.STATED, texts)
         return kinds
+
+    def _of_mixed_values(self, texts: pa.Array) -> Kinds:
+        is_simple = are_simple(texts)
+        return _where(is_simple, texts, self._of_values) | _where(~is_simple, texts, self._unless_words)
 
     def _unless_words(self, texts: pa.Array) -> Kinds:
         """Classifies only the texts that pass one quick pattern, which rules out most words."""
