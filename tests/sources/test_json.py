@@ -71,6 +71,24 @@ def test_rows_are_equal_whatever_the_order_of_their_keys(check, write):
     check(path, "DuplicateRowCount = 2")
 
 
+CELLS = st.sampled_from([None, "", "x", "xx", "true", "\xff", "\xfe"])
+INNER = st.fixed_dictionaries({}, optional={"c": CELLS, "d": st.fixed_dictionaries({}, optional={"e": CELLS})})
+
+
+@given(st.lists(st.fixed_dictionaries({}, optional={"a": CELLS, "b": CELLS, "o": INNER | CELLS}), max_size=12))
+def test_rows_have_the_same_fingerprint_only_if_they_are_equal(tmp_path_factory, records):
+    path = tmp_path_factory.mktemp("rows") / "a.jsonl"
+    alike = [{"a": "x"}, {"b": "x"}, {"a": ""}, {}, {"o": {}}, {"o": {"d": {}}}, {"o": {"d": {"e": ""}}}, {"o": "x"}]
+    path.write_text("".join(json.dumps(record) + "\n" for record in [*alike, *records]))
+    source = open_source(SourceSettings(path=str(path)))
+    wanted = [*range(len(source.columns)), "malformed", "row"]
+    [part] = source.parts(1 << 20)
+    [batch] = part.read(wanted, source.arrow_schema(wanted))
+    rows = [(repr(row[:-1]), row[-1]) for row in zip(*batch.to_pydict().values(), strict=True)]
+
+    assert len({cells for cells, _ in rows}) == len({fingerprint for _, fingerprint in rows}) == len(set(rows))
+
+
 def test_options(check, write):
     path = write("a.json", '{"reply": {"items": [{"n": "NA"}, {"n": 1}, {"n": "x"}]}}')
     rules = ["RowCount = 3", "MalformedRowCount = 1", 'Sum "n" = 1']

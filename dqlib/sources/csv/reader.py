@@ -14,20 +14,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from xxhash import xxh3_128_digest
 
 from dqlib import limits
 from dqlib.errors import CutInsideQuotes, OtherWidth, raise_alone
-from dqlib.sources.arrow.arrays import binaries, in_one_piece, repeated, strings, values_of
+from dqlib.sources.arrow.arrays import in_one_piece, repeated, strings
 from dqlib.sources.base import Wanted
 from dqlib.sources.csv.quotes import Checked, Quoting, StrayQuote
 from dqlib.sources.csv.widths import RowShape, fitted
+from dqlib.sources.fingerprints import BETWEEN_CELLS, fingerprints, joined_cells
 from dqlib.sources.text import line_blocks, lines_before, wrong_bytes
 
 _BLOCK_BYTES = 1 << 20
 # Each batch takes some calls for each column, and many for its fingerprints. So wide rows get larger blocks.
 _COLUMNS_FOR_A_BLOCK, _HASHED_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 24, 9, 8
-_BETWEEN_CELLS = b"\xff"  # UTF-8 never uses this byte
 
 
 def _own_csv_parser() -> Any:
@@ -245,7 +244,7 @@ class DelimitedPart:
             return None
         # numpy is several times as fast as `replace` and `splitlines`, and lets other readers run meanwhile.
         signs = np.frombuffer(unquoted, np.uint8)
-        joined = (signs | (signs == ord(self.layout.delimiter)) * np.uint8(ord(_BETWEEN_CELLS))).tobytes()
+        joined = (signs | (signs == ord(self.layout.delimiter)) * np.uint8(ord(BETWEEN_CELLS))).tobytes()
         ends = np.flatnonzero((signs == ord("\n")) | (signs == ord("\r")))
         starts = np.append(0, ends[:-1] + 1)
         is_filled = starts < ends
@@ -318,19 +317,6 @@ class DelimitedPart:
 def _line_feeds(text: bytes) -> int:
     """numpy is ten times as fast as `count`, and lets other readers run meanwhile."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-
-
-def joined_cells(columns: Sequence[pa.Array], malformed: pa.Array, null: bytes = b"") -> Iterable[bytes]:
-    separator = strings([_BETWEEN_CELLS]).view(pa.binary())[0]
-    parts = [column.view(pa.binary()) for column in columns]
-    joined = pc.binary_join_element_wise(*parts, separator, null_handling="replace", null_replacement=null)
-    if malformed.null_count < len(malformed):  # rows that differ in a surplus field are not equal
-        joined = pc.binary_join_element_wise(joined, malformed.view(pa.binary()), separator, null_handling="skip")
-    return values_of(joined)
-
-
-def fingerprints(rows: Iterable[bytes]) -> pa.Array:
-    return binaries(b"".join(map(xxh3_128_digest, rows)), 16)
 
 
 def shapes_of(files: Sequence[DelimitedPart]) -> dict[str, Counter[RowShape]]:

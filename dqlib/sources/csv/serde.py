@@ -10,6 +10,7 @@ from dqlib.sources.arrow.arrays import strings
 from dqlib.sources.csv.quotes import Checked
 from dqlib.sources.csv.reader import DelimitedPart, OddRow, Rows, records
 from dqlib.sources.epochs import Unit, as_iso
+from dqlib.sources.fingerprints import NULL_CELL
 from dqlib.sources.text import first_line_break
 
 
@@ -17,7 +18,7 @@ from dqlib.sources.text import first_line_break
 class SerdePart(DelimitedPart):
     """Its layout has the width of most of the file's lines. Arrow reads those, and Python the others."""
 
-    NULL_IN_A_FINGERPRINT = b"\xfe"  # unlike an empty string
+    NULL_IN_A_FINGERPRINT = NULL_CELL
 
     texts: frozenset[int] = frozenset()  # the columns in which an empty field is a value
     epochs: Mapping[int, Unit] = field(default_factory=dict)

@@ -12,9 +12,9 @@ from dqlib.errors import SourceError
 from dqlib.sources.arrow.arrays import repeated
 from dqlib.sources.base import Wanted
 from dqlib.sources.csv.files import require_shared_names
-from dqlib.sources.csv.reader import fingerprints, joined_cells
 from dqlib.sources.declared import stated_types, with_types
 from dqlib.sources.excel.table import SheetCells, SheetTraits, read_table
+from dqlib.sources.fingerprints import fingerprints, joined_cells
 from dqlib.sources.partitions import Partitioned
 from dqlib.sources.settings import SourceSettings
 from dqlib.sources.spelling.census import ColumnPath

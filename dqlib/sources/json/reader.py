@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-from xxhash import xxh3_128_digest
 
 from dqlib.errors import OtherKeys, SourceError, raise_alone
-from dqlib.sources.arrow.arrays import binaries, repeated
+from dqlib.sources.arrow.arrays import repeated
 from dqlib.sources.base import Wanted
 from dqlib.sources.epochs import Unit, as_iso
+from dqlib.sources.fingerprints import NULL_CELL, fingerprints, joined_cells
 from dqlib.sources.json.document import Document
 from dqlib.sources.json.grammar import LineForm
 from dqlib.sources.json.indexed import IndexedRecords, pieces_of
@@ -54,8 +54,8 @@ class JsonPart:
             if "malformed" in wanted or "row" in wanted:
                 arrays["malformed"] = records.malformed(self.shapes, self.null_values)
             if "row" in wanted:
-                rows = zip(*(array.to_pylist() for array in arrays.values()), strict=True)
-                arrays["row"] = binaries(b"".join(xxh3_128_digest(repr(row).encode()) for row in rows), 16)
+                columns = [arrays[number] for number in numbers]
+                arrays["row"] = fingerprints(joined_cells(columns, arrays["malformed"], NULL_CELL))
             for path in wanted:
                 if isinstance(path, ElementPath):
                     arrays[path] = records.elements(self.shapes[path.column], path, self.null_values)
