@@ -85,3 +85,24 @@ def test_equal_rows_have_one_fingerprint_with_any_quotes_and_line_breaks(tmp_pat
     written = [(first or None, second or None) for first, second, *_ in rows if first or second]
     assert [row[:2] for row in found] == written
     assert len(set(found)) == len({row[2] for row in found}) == len(set(written))
+
+
+@given(st.lists(st.sampled_from(["a,b,c", "a,b,d", "a,b", "a,b,c,d", 'a,"b" x,c', 'a,"b" x,d', ",,", ""])))
+def test_broken_rows_have_fingerprints_when_no_column_is_read(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "broken.csv"
+    path.write_text("\n".join(["x,y,z", "1,2,3", *lines, ""]))
+    source = open_source(SourceSettings(path=str(path), delimiter=",", skip=0))
+    rows = ["1,2,3", *(line for line in lines if line.strip(","))]
+    assert sorted(Counter(_read(source, ["row"], 1000)).values()) == sorted(Counter(rows).values())
+
+
+SPACED_CELLS = st.sampled_from(["a", "a b ", "é", '"a, b"', '" a"', '"a"", b"', '"a,\n b"', '5" x'])
+
+
+@given(st.lists(st.tuples(SPACED_CELLS, st.sampled_from([",", ", ", ",   "]), SPACED_CELLS)), st.integers(1, 60))
+def test_spaces_after_separators_are_dropped_as_python_drops_them(tmp_path_factory, rows, block_bytes):
+    path, text = tmp_path_factory.getbasetemp() / "spaced.csv", "".join("".join(row) + "\n" for row in rows)
+    path.write_bytes(f"x, y\n{text}".encode())
+    source = open_source(SourceSettings(path=str(path), delimiter=",", skip=0))
+    with patch.object(reader, "_BLOCK_BYTES", block_bytes):
+        assert _read(source, [0, 1], 1000) == list(map(tuple, csv.reader(io.StringIO(text), skipinitialspace=True)))
