@@ -72,10 +72,13 @@ class Quoting:
 
     def require_no_rows_inside(self, text: bytes, width: int) -> None:
         """Two stray quotes make one sound value of the rows between them. Then every line of it has a row's width."""
-        quote, sign = _literal(self.quote), _literal(self.delimiter)
-        row = rf"(?:[^{quote}{sign}\n]*{sign}){{{min(width - 1, _COUNTED_SEPARATORS)}}}[^{quote}\n]*\n"
+        quote, sign, escape = map(_literal, (self.quote, self.delimiter, self.escape))
+        doubled = f"{quote}{quote}{_or_escaped(self.escape)}"
+        cell, inside = rf"(?:[^{quote}{escape}{sign}\r\n]|{doubled})*", f"(?:[^{quote}{escape}]|{doubled})*"
+        row = rf"(?:{cell}{sign}){{{min(width - 1, _COUNTED_SEPARATORS)}}}{inside}[\r\n]"
         record = self._record(strict=True)
-        opening = rf"\A(?:{record})*(?:{self._field(strict=True)}{sign})*{quote}[^{quote}\n]*\n{row}{row}"
+        # RE2 clears the blocks in which no value holds two such lines.
+        opening = rf"\A(?:{record})*(?:{self._field(strict=True)}{sign})*{quote}{inside}[\r\n]{row}{row}"
         if not pc.match_substring_regex(binaries(text, len(text)), opening)[0].as_py():
             return
         for found in re.finditer(record.encode(), text):
@@ -86,6 +89,17 @@ class Quoting:
                     f"{self.location}: the lines of a quoted value look like rows, as between two stray quotes; "
                     f"{_ADVICE}, or to '{self.quote}' if they are one value"
                 )
+
+    def unspaced(self, text: bytes) -> bytes:
+        """Without the spaces after separators. The text may end inside a quoted value."""
+        separator = self.delimiter.encode()
+        if not self.occurs_in(text) and separator + b"  " not in text:
+            return text.replace(separator + b" ", separator)
+        quoted = quoted_value(self.quote or "\0", self.escape) + "?"
+        pattern = rf"({_literal(self.delimiter)}) *+({quoted})?|(?<![^\r\n])({quoted})"
+        if self.escape:
+            pattern += f"|({_literal(self.escape)}(?s:.))"
+        return b"".join(filter(None, re.split(pattern.encode(), text)))  # three times as fast as `sub` with groups
 
     def require_closed(self, lines: Sequence[str], lines_above: int) -> None:
         try:

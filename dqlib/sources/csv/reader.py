@@ -27,6 +27,7 @@ from dqlib.sources.text import line_blocks, lines_before, wrong_bytes
 _BLOCK_BYTES = 1 << 20
 # Each batch takes some calls for each column, and many for its fingerprints. So wide rows get larger blocks.
 _COLUMNS_FOR_A_BLOCK, _HASHED_COLUMNS_FOR_A_BLOCK, _MOST_BLOCKS = 24, 9, 8
+_BOM_OF_A_LINE = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)+")
 
 
 def _own_csv_parser() -> Any:
@@ -159,11 +160,12 @@ class DelimitedPart:
 
     def _prepared(self, block: bytes) -> bytes:
         try:
-            if not block.isascii():
-                block.decode()
+            # Files that were joined have a BOM at a line's start. Arrow would drop it only where a block begins.
+            if not block.isascii() and "\ufeff" in block.decode():
+                block = _BOM_OF_A_LINE.sub(b"", block)
         except UnicodeDecodeError:
             raise_alone(wrong_bytes(self.location, self.layout.encoding))
-        text = self._unspaced(block) if self.layout.is_spaced else block
+        text = self._quoting.unspaced(block) if self.layout.is_spaced else block
         return self._with_markers_escaped(text) if self.layout.escape and self.layout.null_values else text
 
     def _parse(self, block: Checked, fields: Sequence[int], whole_rows: bool) -> list[Rows]:
@@ -174,7 +176,7 @@ class DelimitedPart:
         fields = range(layout.width) if whole_rows and lines is None else fields
         table = self._arrow_table(text, fields, ragged)
         may_hide_rows = has_quotes and layout.quote and layout.width > 1 and not layout.is_quote_stated
-        if may_hide_rows and _line_feeds(text) > table.num_rows + len(ragged) + 2:
+        if may_hide_rows and _filled_lines(text) > table.num_rows + len(ragged) + 2:
             self._quoting.require_no_rows_inside(text, layout.width)
 
         may_have_empty_rows = layout.width > 1 and all(column.null_count for column in table.columns)
@@ -279,15 +281,6 @@ class DelimitedPart:
             ),
         )
 
-    def _unspaced(self, block: bytes) -> bytes:
-        separator = self.layout.delimiter.encode()
-        if not self._quoting.occurs_in(block) and separator + b"  " not in block:
-            return block.replace(separator + b" ", separator)
-        delimiter, quote = (re.escape(sign.encode()) for sign in (self.layout.delimiter, self.layout.quote or "\0"))
-        quoted = b"%(q)s(?:[^%(q)s]++|%(q)s%(q)s)*+%(q)s?" % {b"q": quote}
-        kept = re.split(b"(%s) *+(%s)?|^(%s)" % (delimiter, quoted, quoted), block, flags=re.MULTILINE)
-        return b"".join(filter(None, kept))  # three times as fast as `re.sub` with groups
-
     def _without_markers(self, cells: pa.Array) -> pa.Array:
         if not self.layout.null_values:
             return cells
@@ -317,9 +310,13 @@ class DelimitedPart:
         )
 
 
-def _line_feeds(text: bytes) -> int:
+def _filled_lines(text: bytes) -> int:
     """numpy is ten times as fast as `count`, and lets other readers run meanwhile."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    signs = np.frombuffer(text, np.uint8)
+    is_break = signs == ord("\n")
+    if b"\r" in text:
+        is_break |= signs == ord("\r")
+    return int(np.count_nonzero(is_break[1:] > is_break[:-1]))
 
 
 def shapes_of(files: Sequence[DelimitedPart]) -> dict[str, Counter[RowShape]]:

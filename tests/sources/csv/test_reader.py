@@ -10,7 +10,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from dqlib.errors import WrongGuess
+from dqlib.errors import SourceError, WrongGuess
 from dqlib.sources.csv import reader
 from dqlib.sources.opening import open_source
 from dqlib.sources.settings import SourceSettings
@@ -96,13 +96,42 @@ def test_broken_rows_have_fingerprints_when_no_column_is_read(tmp_path_factory, 
     assert sorted(Counter(_read(source, ["row"], 1000)).values()) == sorted(Counter(rows).values())
 
 
-SPACED_CELLS = st.sampled_from(["a", "a b ", "é", '"a, b"', '" a"', '"a"", b"', '"a,\n b"', '5" x'])
+SPACED_CELLS = ["a", "a b ", "é", '"a, b"', '" a"', '"a"", b"', '"a,\n b"', '5" x']
+ESCAPED_CELLS = ['"a\\", b"', "a\\, b", "\\ a", '\\"a']
 
 
-@given(st.lists(st.tuples(SPACED_CELLS, st.sampled_from([",", ", ", ",   "]), SPACED_CELLS)), st.integers(1, 60))
-def test_spaces_after_separators_are_dropped_as_python_drops_them(tmp_path_factory, rows, block_bytes):
-    path, text = tmp_path_factory.getbasetemp() / "spaced.csv", "".join("".join(row) + "\n" for row in rows)
-    path.write_bytes(f"x, y\n{text}".encode())
-    source = open_source(SourceSettings(path=str(path), delimiter=",", skip=0))
+@given(st.data(), st.sampled_from(["", "\\"]), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 60))
+def test_spaces_after_separators_are_dropped_as_python_drops_them(tmp_path_factory, data, escape, ending, block_bytes):
+    cells = st.sampled_from(SPACED_CELLS + ESCAPED_CELLS * bool(escape))
+    rows = data.draw(st.lists(st.tuples(cells, st.sampled_from([",", ", ", ",   "]), cells)))
+    path, text = tmp_path_factory.getbasetemp() / "spaced.csv", "".join("".join(row) + ending for row in rows)
+    path.write_bytes(f"x, y{ending}{text}".encode())
+    source = open_source(SourceSettings(path=str(path), delimiter=",", skip=0, escape=escape))
+    expected = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True, escapechar=escape or None)
     with patch.object(reader, "_BLOCK_BYTES", block_bytes):
-        assert _read(source, [0, 1], 1000) == list(map(tuple, csv.reader(io.StringIO(text), skipinitialspace=True)))
+        assert _read(source, [0, 1], 1000) == list(map(tuple, expected))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "\ufeff"]), st.sampled_from(["a", '"a"', "b"]))), st.integers(1, 40))
+def test_a_bom_at_the_start_of_any_line_is_dropped(tmp_path_factory, rows, block_bytes):
+    path = tmp_path_factory.getbasetemp() / "joined.csv"
+    path.write_bytes("".join(["x,y\n", *(f"{mark}{cell},1\n" for mark, cell in rows)]).encode())
+    with patch.object(reader, "_BLOCK_BYTES", block_bytes):
+        found = _read(open_source(SourceSettings(path=str(path), delimiter=",", skip=0)), [0, "row"], 1000)
+    assert [cell for cell, _ in found] == [cell.strip('"') for _, cell in rows]
+    assert len(set(found)) == len(dict(found))
+
+
+@given(
+    between=st.lists(st.sampled_from(["2,b,c", '2,"",c', '"","",""', ""]), min_size=2, max_size=20),
+    short_at=st.none() | st.integers(0, 3),
+    ending=ENDINGS,
+)
+def test_rows_between_stray_quotes_are_refused_however_they_are_written(tmp_path_factory, between, short_at, ending):
+    assume(len(list(filter(None, between))) >= 2)
+    if short_at is not None:
+        between = [*between[:short_at], "2,b", *between[short_at:], *["2,b,c"] * 9]
+    path = tmp_path_factory.getbasetemp() / "stray.csv"
+    path.write_bytes(ending.join(["x,y,z", '1,"a,b', *between, '3,a",b', "4,a,b"]).encode())
+    with pytest.raises(SourceError, match="two stray quotes"):
+        _read(open_source(SourceSettings(path=str(path), delimiter=",", skip=0)), [0], 1000)
