@@ -53,7 +53,8 @@ class Dialect(ABC):
                     node.replace(exp.Var(this=filled(template.name, list(map(printed, arguments)))))
                 elif (changed := self.spelled(node)) is not node:
                     node.replace(changed)
-            return printed(holder.this.pop(), pretty)
+            # For Spark, sqlglot would move the CTEs under a root to its top, where equal names clash.
+            return printed(holder.this if holder.find(exp.With) else holder.this.pop(), pretty)
         except RecursionError:
             raise RuleError("the SQL nests too deeply") from None
         except (SqlglotError, ValueError) as error:

@@ -88,6 +88,7 @@ def test_spark_sql_means_the_same_on_every_engine(dq, write, engine):
         "select count(*) from (select substr(name, 1, 1) k, count(*) n from primary group by k having n > 1)": 1,
         "select cast(low as int) from primary order by primary.low desc limit 1": 100,
         "select count_if(low > 9) / count(*) from primary": 0.5,
+        "with t as (select 1 a) select max(a) from (with t as (select 2 a) select a from t)": 2,
     }
     rules = [f'RowCount = {n} where "{text}"' for text, n in counts.items()]
     rules += [f'CustomSql "{text}" = {n}' for text, n in figures.items()]
