@@ -22,6 +22,8 @@ from dqlib.sql.user.scopes import Unreadable, unqualified
 from dqlib.sql.user.types import Type
 from dqlib.sql.values import Values
 
+_BY_CHANCE = ("rand", "random", "shuffle", "uuid")
+
 
 @dataclass(frozen=True)
 class BoundSql:
@@ -63,6 +65,11 @@ class Binder:
 
     def parsed_condition(self, tree: Expr) -> BoundSql:
         """The same for what `parse_condition` gave, or for a part of it. The tree is used up."""
+        for call in tree.find_all(exp.Anonymous):
+            if call.name in _BY_CHANCE:
+                raise RuleError(
+                    f"{call.name}() would choose other rows in each pass; take a sample by a key, as in id % 10 = 0"
+                )
         query = exp.select("1").from_("`primary`", dialect="spark").where(tree, copy=False)
         bound = self._bind(query, is_condition=True)
         return replace(bound, tree=unqualified(bound.tree.args["where"].this.pop()))
