@@ -1,12 +1,13 @@
 """Removes duplicates from the table in the engine: whole rows first, then each key in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from dqlib.engines.base import Engine
 from dqlib.outputs.flags import Flags, with_partners
+from dqlib.outputs.tracing import traced
 from dqlib.results import Removal
 from dqlib.sql.build import Expr, all_of, any_of, is_null, is_present, named, only_if, select, sql
 from dqlib.sql.measures import Lookup, grouped, joined
@@ -20,7 +21,9 @@ def dedupe(engine: Engine, flags: Flags, ids: Sequence[str], keys: Sequence[Sequ
     # Files have no order that both engines know, so the values choose among rows that are equally good.
     malformed = [exp.column(table.malformed_id)] if table.is_text else []
     by_value = [*map(values.key, table.columns), *malformed, *whole_row]
-    preference = list(dict.fromkeys([*_best_first(flags), *by_value]))
+    row = engine.dialect.compact(whole_row)
+    own = {lookup.name: rows for lookup in flags.lookups if keys and (rows := traced(engine, lookup, table.view, row))}
+    preference = list(dict.fromkeys([*_best_first(flags, own), *by_value]))
 
     removals: list[Removal] = []
     for columns in ([], *keys):
@@ -33,26 +36,25 @@ def dedupe(engine: Engine, flags: Flags, ids: Sequence[str], keys: Sequence[Sequ
         engine.keep(repeated, _repeated(table.view, engine.dialect.compact(key), has_key))
         [(surplus,)] = engine.rows(select([sql("COALESCE(SUM(n - 1), 0)")], repeated))
         if surplus and columns:
-            lookups = [_across(key, lookup) for lookup in flags.lookups]
+            lookups = [*(_across(key, lookup) for lookup in flags.lookups), *own.values()]
             _keep_first_of_each(engine, table.view, ids, repeated, key, preference, lookups)
         elif surplus:
             _keep_first_of_each(engine, table.view, ids, repeated, key, key[:1], [])
         removals.append(Removal(key=[column.name for column in columns], removed_rows=int(surplus)))
+    # Spark cannot push a correlated EXISTS through the union that the table has become.
+    if any(removal.removed_rows for removal in removals) and any_of([flags.fails(), flags.warns()]).find(exp.Exists):
+        engine.keep(table.view, select(map(exp.column, ids), table.view))
     return removals
 
 
-def _best_first(flags: Flags) -> list[Expr]:
-    """Tests that the row to keep should not meet, the gravest first."""
+def _best_first(flags: Flags, own: Mapping[str, Lookup]) -> list[Expr]:
+    """Tests that the row to keep should not meet, the gravest first. `own` has the traced lookups, by their names."""
     fails = flags.fails(broken=False)
     # Another row's key may go with a later step. A row may have a partner only in a duplicate, which will go.
     surely = with_partners(fails, {lookup.name: exp.null() for lookup in flags.lookups if lookup.finds_repeats})
-    own_partners = {lookup.name: _own_partner(lookup) for lookup in flags.lookups}
+    own_partners = {name: only_if(rows.found, exp.convert(1)) for name, rows in own.items()}
     probably, warns = (with_partners(test, own_partners) for test in (fails, flags.warns()))
     return [surely, probably, warns]
-
-
-def _own_partner(lookup: Lookup) -> Expr | None:
-    return lookup.own_test and only_if(lookup.own_test, exp.convert(1))
 
 
 def _across(key: Sequence[Expr], lookup: Lookup) -> Lookup:

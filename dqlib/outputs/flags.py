@@ -161,7 +161,7 @@ class Flags:
                 engine.load(table, source, column_ids(table, partners), keep=keep and not source.is_cheap_to_reread)
 
 
-def with_partners(test: Expr, found: Mapping[str, Expr | None]) -> Expr:
+def with_partners(test: Expr, found: Mapping[str, Expr]) -> Expr:
     """The test with other values for what some joins find, by their names. NULL stands for no partner."""
     return test.transform(
         lambda node: other.copy() if isinstance(node, exp.Column) and (other := found.get(node.table)) else node

@@ -73,7 +73,7 @@ class Context:
 
     def group_labels(self, table: Table) -> tuple[Expr, ...]:
         values = self.values_of[table]
-        return tuple(values.dialect.verbatim(values.label(table.column(name))) for name in self.by_names)
+        return tuple(values.group_label(table.column(name)) for name in self.by_names)
 
     def lookup(
         self,
@@ -82,9 +82,9 @@ class Context:
         null_matches: Sequence[bool],
         *,
         finds_repeats: bool = False,
-        own_test: Expr | None = None,
+        users_query: exp.Query | None = None,
     ) -> Lookup:
-        identity = (partners, tuple(keys), tuple(null_matches), finds_repeats, own_test)
+        identity = (partners, tuple(keys), tuple(null_matches), finds_repeats, users_query)
         return self._lookups.setdefault(identity, Lookup(f"dq_j{len(self._lookups)}", *identity))
 
 

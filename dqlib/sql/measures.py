@@ -25,7 +25,7 @@ class Lookup:
     keys: tuple[Expr, ...]
     null_matches: tuple[bool, ...]  # for each key
     finds_repeats: bool = False  # the partners are the keys that the table itself has more than once
-    own_test: Expr | None = None  # if the partners are the table's own rows under a filter, that filter
+    users_query: exp.Query | None = None  # if the partners are its rows
 
     @property
     def found(self) -> Expr:

@@ -156,6 +156,12 @@ class Values:
             return sql("SUBSTRING(:iso, 1, 19)", iso=self.dialect.function("dq_iso_text", self.time(column)))
         return self.dialect.as_text(self.of(column), column.type)
 
+    def group_label(self, column: Column) -> Expr:
+        label = self.label(column)
+        if column.family is Family.FLOAT and not column.stored_as_text:  # -0.0 equals 0.0, as in a key
+            label = sql("CASE WHEN :n = 0 THEN '0.0' ELSE :label END", n=self.of(column), label=label)
+        return self.dialect.verbatim(label)
+
     def key(self, column: Column) -> Expr:
         """The column in a form that can be grouped, hashed and sorted, and that tells all of its values apart."""
         if not is_finer_than_sql(column):

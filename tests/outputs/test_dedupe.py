@@ -60,6 +60,37 @@ def test_the_row_that_passes_is_kept(run, output):
     assert sorted(output("bad")["id"].to_pylist()) == sorted({row["id"] for row in rows} - set(best))
 
 
+GIVING_THE_ROWS_OF_2 = [
+    "select id from primary where x in (select x from known)",
+    "select p.id from known k join primary p on p.x = k.x",
+    "with every as (select * from primary), t as (select id, x from every) select id from t where x = 2",
+    "select id from (select id, x + 0 as y from primary) where y = 2 union select id from primary where x = 9",
+    "select id from primary group by id having max(x) = 2",
+]
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["id,x\n1,0\n1,2\n1,1\n2,0\n", pa.table({"id": [1, 1, 1, 2], "x": [0, 2, 1, 0], "tags": [["a"], None, [], []]})],
+    ids=["text", "typed"],
+)
+@pytest.mark.parametrize("query", GIVING_THE_ROWS_OF_2)
+def test_the_row_behind_a_key_that_a_query_gives_is_kept(run, output, table, query):
+    run(table, f'CustomSql "{query}"', references={"known": pa.table({"x": [2]})}, dedupe=[["id"]])
+    assert [list(map(int, output(name)["x"].to_pylist())) for name in ("good", "bad")] == [[2], [0]]
+
+
+def test_a_query_that_gives_no_single_rows_leaves_the_choice_to_the_values(run, output):
+    run(pa.table({"id": [1, 1], "x": [5, 2]}), 'CustomSql "select max(id) as id from primary"', dedupe=[["id"]])
+    assert output("good")["x"].to_pylist() == [2]
+
+
+def test_a_correlated_exists_tests_the_rows_that_are_left(run, output):
+    rule = 'ColumnValues "x" > 9 where "not exists (select 1 from known k where k.x = primary.x)"'
+    run("id,x\n1,0\n1,2\n2,0\n", rule, references={"known": "x\n2\n"}, dedupe=[["id"]])
+    assert [output(name)["x"].to_pylist() for name in ("good", "bad")] == [["2"], ["0"]]
+
+
 def test_the_row_whose_other_key_is_free_is_kept(run, output):
     run("id,mail,n\n1,a,1\n1,b,1\n1,b,2\n2,a,1\n", 'IsUnique "id", IsUnique "mail"', dedupe=[["id"]])
     assert sorted(exact_rows(output("good"))) == [("1", "b", "1"), ("2", "a", "1")]

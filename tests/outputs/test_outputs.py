@@ -172,3 +172,14 @@ def test_a_rule_that_breaks_the_scan_of_a_large_source_spoils_no_rule_on_element
     [result] = dqlib.run(job, engine="duckdb")
     assert [verdict.result for verdict in result.rule_results] == ["ERROR", "PASS", "FAIL"]
     assert result.outputs["failed"].row_count == 1
+
+
+def test_both_zeros_are_one_group_as_they_are_one_key(run, output):
+    run(pa.table({"g": [0.0, -0.0, 1.5], "id": [1, 1, 1]}), 'IsUnique "id"', by=["g"])
+    assert output("good")["g"].to_pylist() == [1.5]
+
+
+def test_a_where_by_chance_is_refused_and_loses_no_row(run, output):
+    result = run(pa.table({"id": range(100)}), 'ColumnValues "id" < 0 where "RAND() < 0.5"')
+    assert "rand() would choose other rows" in result.rule_results[0].evaluation_message
+    assert (output("good").num_rows, output("bad").num_rows) == (0, 100)

@@ -199,7 +199,7 @@ class DuckDBEngine(Engine):
             return self._connection.duckdb.sql(statement).to_arrow_table()
 
     def verify(self, query: exp.Query) -> None:
-        statement = f"DESCRIBE {self.dialect.print(query)}"
+        statement = f"DESCRIBE {self._print_with_its_columns(query)}"
         with self._connection.running(statement):
             try:
                 self._connection.duckdb.execute(statement).fetchall()

@@ -90,23 +90,10 @@ def _key_pair(subject: Subject, name: str, kind: Type) -> tuple[Expr, Expr]:
     return ours, theirs
 
 
-def _filter_of(query: exp.Query, view: str) -> Expr | None:
-    """The query's condition as a test of one row, if it reads nothing but that row."""
-    origin, where = query.args.get("from_"), query.args.get("where")
-    if not (origin and where) or origin.this.name != view or query.args.get("joins") or query.args.get("laterals"):
-        return None
-    test: Expr = where.this.copy()
-    for column in test.find_all(exp.Column):
-        column.set("table", None)
-    return None if test.find(exp.Query) else test
-
-
 def _good_rows(subject: Subject, query: exp.Query, columns: Sequence[tuple[str, Type]]) -> Check:
     ours, theirs = zip(*(_key_pair(subject, name, kind) for name, kind in columns), strict=True)
     partners = select(named("k", theirs), query.copy()).distinct()
-    lookup = subject.context.lookup(
-        partners, ours, [True] * len(columns), own_test=_filter_of(query, subject.table.view)
-    )
+    lookup = subject.context.lookup(partners, ours, [True] * len(columns), users_query=query)
     rows = subject.count()
     check = subject.share_of_rows(
         "Dataset.*.CustomSQL.Compliance", lookup.found, "the query does not give the row", lookups=(lookup,)
