@@ -12,10 +12,6 @@ from dqlib.sql.measures import Lookup
 _CARRIED = "dq_row"
 
 
-class _Untraceable(Exception):
-    pass
-
-
 def traced(engine: Engine, lookup: Lookup, view: str, row: Sequence[Expr]) -> Lookup | None:
     """A join that finds just the rows behind the lookup's partners. `row` tells all rows of the view apart.
 
@@ -25,10 +21,10 @@ def traced(engine: Engine, lookup: Lookup, view: str, row: Sequence[Expr]) -> Lo
         return None
     query = lookup.users_query.copy()
     partners = select(named("k", _carried(len(row))), query).distinct(copy=False)
+    _carry(query, view, row, {cte.alias: cte.this for cte in query.find_all(exp.CTE)})
     try:
-        _carry(query, view, row, {cte.alias: cte.this for cte in query.find_all(exp.CTE)})
         engine.verify(partners)
-    except (_Untraceable, QueryError):
+    except QueryError:
         return None
     return Lookup(f"{lookup.name}_rows", partners, tuple(row), (True,) * len(row))
 
@@ -42,9 +38,7 @@ def _carry(query: Expr, view: str, row: Sequence[Expr], ctes: Mapping[str, Expr]
     if isinstance(query, exp.Subquery | exp.SetOperation):
         for side in filter(None, (query.this, query.args.get("expression"))):
             _carry(side, view, row, ctes)
-    elif not isinstance(query, exp.Select):
-        raise _Untraceable
-    elif f"{_CARRIED}0" not in query.named_selects:  # a CTE may be read twice
+    elif isinstance(query, exp.Select) and f"{_CARRIED}0" not in query.named_selects:  # a CTE may be read twice
         values = _row_in(query, view, row, ctes)
         query.select(*named(_CARRIED, values), copy=False)
         if query.args.get("group"):
@@ -52,7 +46,7 @@ def _carry(query: Expr, view: str, row: Sequence[Expr], ctes: Mapping[str, Expr]
 
 
 def _row_in(query: exp.Select, view: str, row: Sequence[Expr], ctes: Mapping[str, Expr]) -> list[Expr]:
-    """From the first of the query's tables that has it."""
+    """From the first of the query's tables that has it. NULLs if none has, as on one side of an EXCEPT."""
     for clause in filter(None, [query.args.get("from_"), *query.args.get("joins", ())]):
         origin = clause.this
         inner, others = _resolved(origin, ctes)
@@ -60,8 +54,11 @@ def _row_in(query: exp.Select, view: str, row: Sequence[Expr], ctes: Mapping[str
             return [_qualified(part, origin.alias_or_name) for part in row]
         if _reads(inner, view, others):
             _carry(inner, view, row, others)
+            if origin.alias_column_names:
+                for column in _carried(len(row)):
+                    origin.args["alias"].append("columns", column.this)
             return _carried(len(row), origin.alias_or_name)
-    raise _Untraceable
+    return [exp.null() for _ in row]
 
 
 def _resolved(origin: Expr, ctes: Mapping[str, Expr]) -> tuple[Expr, Mapping[str, Expr]]:

@@ -61,10 +61,10 @@ def test_the_row_that_passes_is_kept(run, output):
 
 
 GIVING_THE_ROWS_OF_2 = [
-    "select id from primary where x in (select x from known)",
+    "select distinct id from primary where x in (select x from known) order by id limit 9",
     "select p.id from known k join primary p on p.x = k.x",
     "with every as (select * from primary), t as (select id, x from every) select id from t where x = 2",
-    "select id from (select id, x + 0 as y from primary) where y = 2 union select id from primary where x = 9",
+    "select id from (select id, x + 0 as y from primary) where y = 2 except select x from known",
     "select id from primary group by id having max(x) = 2",
 ]
 
