@@ -1,7 +1,7 @@
 """Java's class-data sharing, which takes a third off the start of a local Spark.
 
 The first run on a machine lists the classes that it loads. Once it has ended, a background process builds the archive
-from that list.
+from that list. A run without SQL gives a smaller archive, which serves until a run with SQL has given the full one.
 """
 
 import atexit
@@ -31,15 +31,22 @@ def java_options(java: Java) -> list[str]:
     identity = f"{java.banner} {home} {(home / 'jars').stat().st_mtime_ns}"
     archive = cache_folder() / "classes" / f"{xxh3_64_hexdigest(identity.encode())}.jsa"
     if archive.exists():
+        with suppress(OSError):
+            _without_sql(archive).unlink()
         return [f"-XX:SharedArchiveFile={archive}"]
+    options = [f"-XX:SharedArchiveFile={_without_sql(archive)}"] if _without_sql(archive).exists() else []
     with suppress(OSError):
         archive.parent.mkdir(parents=True, exist_ok=True)
         if not _is_being_built(archive):
             listed = archive.with_suffix(f".{os.getpid()}")
             listed.touch()
             atexit.register(_build, java, f"{home}/conf:{home}/jars/*", listed, archive)
-            return [f"-XX:DumpLoadedClassList={listed}"]
-    return []
+            options.append(f"-XX:DumpLoadedClassList={listed}")
+    return options
+
+
+def _without_sql(archive: Path) -> Path:
+    return archive.with_suffix(".tasks")
 
 
 def _is_being_built(archive: Path) -> bool:
@@ -52,8 +59,10 @@ def _build(java: Java, class_path: str, listed: Path, archive: Path) -> None:
     with suppress(OSError):
         classes = listed.read_text().rpartition("\n")[0]  # the JVM may be in the middle of a line
         listed.unlink()
-        has_scanned = "HashAggregateExec" in classes
-        if has_scanned and not archive.exists() and not _is_being_built(archive):
+        if "HashAggregateExec" not in classes:
+            archive = _without_sql(archive)
+        has_run_tasks = "scheduler/TaskSetManager" in classes
+        if has_run_tasks and not archive.exists() and not _is_being_built(archive):
             claimed = Path(f"{archive}.claimed")
             claimed.write_text(classes + "\n")
             command = [sys.executable, "-I", str(_BUILDER), str(archive), str(claimed), java.path, class_path]
