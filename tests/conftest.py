@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"postgres", "trino", "warehouse", "cluster", "browser"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stop-at", type=int, help="skip the tests that have not begun by this Unix time")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if time.time() > (item.config.getoption("stop_at") or float("inf")):
+        pytest.skip("not run, since the time was up")
 
 
 @pytest.hookimpl(tryfirst=True)
