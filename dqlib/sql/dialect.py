@@ -47,14 +47,16 @@ class Dialect(ABC):
 
         try:
             holder = exp.Paren(this=tree.copy())
-            for node in reversed(list(holder.this.dfs())):  # children first
+            nodes = list(holder.this.dfs())
+            for node in reversed(nodes):  # children first
                 if is_native(node):
                     template, *arguments = node.expressions
                     node.replace(exp.Var(this=filled(template.name, list(map(printed, arguments)))))
                 elif (changed := self.spelled(node)) is not node:
                     node.replace(changed)
             # For Spark, sqlglot would move the CTEs under a root to its top, where equal names clash.
-            return printed(holder.this if holder.find(exp.With) else holder.this.pop(), pretty)
+            has_ctes = any(isinstance(node, exp.With) for node in nodes)
+            return printed(holder.this if has_ctes else holder.this.pop(), pretty)
         except RecursionError:
             raise RuleError("the SQL nests too deeply") from None
         except (SqlglotError, ValueError) as error:

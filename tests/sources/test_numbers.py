@@ -31,9 +31,10 @@ def test_plain_numbers_are_of_the_same_kinds_without_patterns_as_with_them():
     wholes, decimals = ["", "0", "7", "07", "70", "007", "999", "1000", "0100"], ["", ".", ".5", ".50", ".250", ".2500"]
     numbers = [sign + whole + rest for sign, whole, rest in product(["", "-"], wholes, decimals) if whole or rest[1:]]
     for first in range(len(numbers)):
-        texts = pa.array(numbers)[first:]
-        assert simple_numbers(texts)
-        assert list(classifier.kinds(texts)) == list(classifier._by_patterns(texts))
+        alone, beside_a_word = (pa.array([*numbers, *more], pa.string())[first:] for more in ([], ["word"]))
+        assert simple_numbers(alone) and not simple_numbers(beside_a_word)
+        assert list(classifier.kinds(alone)) == list(classifier.kinds(beside_a_word)[:-1])
+        assert list(classifier.kinds(alone)) == list(classifier._by_patterns(alone))
 
 
 @given(st.lists(TEXTS | st.sampled_from(list(OTHERS)), max_size=8), st.integers(0, 2), st.sampled_from([1, 40]))

@@ -95,15 +95,16 @@ class Classifier:
         return _where(is_present, texts, self._of_values) | _flag(~is_present, ValueKind.MARKER)
 
     def _of_values(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
-        simple = simple or simple_numbers(texts)
-        kinds = _plain_numbers(simple) if simple else self._of_mixed_values(texts)
+        kinds = self._by_spelling(texts, simple)
         if self.date_format:  # 20240131 is a number as well
             kinds |= self._dates_in(self.date_format, ValueKind.STATED, texts)
         return kinds
 
-    def _of_mixed_values(self, texts: pa.Array) -> Kinds:
+    def _by_spelling(self, texts: pa.Array, simple: SimpleNumbers | None = None) -> Kinds:
+        if simple := simple or simple_numbers(texts):
+            return _plain_numbers(simple)
         is_simple = are_simple(texts)
-        return _where(is_simple, texts, self._of_values) | _where(~is_simple, texts, self._unless_words)
+        return _where(is_simple, texts, self._by_spelling) | _where(~is_simple, texts, self._unless_words)
 
     def _unless_words(self, texts: pa.Array) -> Kinds:
         """Classifies only the texts that pass one quick pattern, which rules out most words."""
